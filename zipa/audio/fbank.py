@@ -1,0 +1,76 @@
+"""Kaldi's log-mel filterbank with Lhotse's defaults, for a whole batch on any device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zipa.audio import SAMPLE_RATE
+
+MEL_BINS = 80
+HOP = 160
+_WINDOW = 400
+_FFT = 512
+_PRE_EMPHASIS = 0.97
+_BAND_HZ = (20.0, 7600.0)
+_MARGIN = (_WINDOW - HOP) // 2
+
+
+def frame_count(samples: Tensor) -> Tensor:
+    return (samples + HOP // 2) // HOP
+
+
+def pad_waveforms(waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    """Stack waveforms as (batch, samples), with their lengths."""
+    lengths = [len(waveform) for waveform in waveforms]
+    batch = np.zeros((len(waveforms), max(lengths)), np.float32)
+    for row, waveform in zip(batch, waveforms, strict=True):
+        row[: len(waveform)] = waveform
+    return torch.from_numpy(batch), torch.tensor(lengths)
+
+
+class Fbank(nn.Module):
+    window: Tensor
+    filters: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        with torch.device("cpu"):  # these are not among the weights, so they must be real even in a meta model
+            self.register_buffer("window", torch.hann_window(_WINDOW, periodic=False) ** 0.85, persistent=False)
+            self.register_buffer("filters", _mel_filters(), persistent=False)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Map (batch, samples) to (batch, frames, `MEL_BINS`). Call it outside autocast."""
+        frames = _mirror_ends(waveforms, lengths).unfold(1, _WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
+        frames = frames - frames.mean(-1, keepdim=True)
+        # The window is zero at its first sample, so that sample's missing predecessor does not matter.
+        shaped = frames.new_zeros(*frames.shape[:2], _FFT)
+        torch.sub(frames[..., 1:], frames[..., :-1], alpha=_PRE_EMPHASIS, out=shaped[..., 1:_WINDOW])
+        shaped[..., :_WINDOW] *= self.window
+        parts = torch.view_as_real(torch.fft.rfft(shaped)).flatten(-2)
+        energies = parts.square_() @ self.filters
+        return energies.clamp_(min=torch.finfo(torch.float32).eps).log_(), frame_count(lengths)
+
+
+def _mirror_ends(waveforms: Tensor, lengths: Tensor) -> Tensor:
+    """Extend each utterance by its own reflection at both ends, so that the padding beyond it is never read."""
+    steps = torch.arange(_WINDOW, device=waveforms.device)
+    ends = lengths[:, None]
+    extended = F.pad(waveforms, (_MARGIN, _WINDOW))
+    extended[:, :_MARGIN] = extended[:, _MARGIN : 2 * _MARGIN].flip(1)
+    return extended.scatter_(1, _MARGIN + ends + steps, waveforms.gather(1, (ends - 1 - steps).clamp(min=0)))
+
+
+def _mel_filters() -> Tensor:
+    """Triangles, evenly spaced in mel. Each row comes twice, for a bin's squared real and imaginary parts."""
+
+    def mel(hertz: Tensor) -> Tensor:
+        return 1127 * torch.log1p(hertz.double() / 700)
+
+    low, high = mel(torch.tensor(_BAND_HZ)).tolist()
+    spacing = (high - low) / (MEL_BINS + 1)
+    centres = low + spacing * torch.arange(1, MEL_BINS + 1, dtype=torch.float64)
+    bins = mel(torch.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE))
+    return (1 - (bins[:, None] - centres).abs() / spacing).clamp(min=0).float().repeat_interleave(2, dim=0)

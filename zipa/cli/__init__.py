@@ -1,0 +1,57 @@
+"""The `zipa` command. Each subcommand imports what it needs only when it runs, so that `--help` is instant."""
+
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from zipa.cli import data, decode, score, train, transcribe
+from zipa.cli.common import CRASHED, INTERRUPTED, WRONG_CALL
+from zipa.errors import ZipaError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
+@click.version_option(package_name="zipa-speech")
+def zipa() -> None:
+    """Train and run universal phone recognisers: speech in any language in, IPA out."""
+    from zipa.console import show_messages
+
+    show_messages()
+
+
+for command in (
+    data.prepare,
+    data.tokens,
+    train.train,
+    decode.decode,
+    transcribe.transcribe,
+    score.score,
+    score.results,
+):
+    zipa.add_command(command)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        return zipa.main(arguments, "zipa", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        message = error.format_message()
+    except click.ClickException as error:
+        message = "zipa: " + " ".join(error.format_message().split())
+    except ZipaError as error:
+        message = f"zipa: {error}"
+    except OSError as error:
+        message = f"zipa: {error.filename}: {error.strerror}" if error.filename else f"zipa: {error}"
+    except click.Abort:
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()  # Python's own status for this, 1, means "some items failed" here
+        return CRASHED
+    click.echo(message, err=True)
+    return WRONG_CALL
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

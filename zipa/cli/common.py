@@ -1,0 +1,54 @@
+"""Exit statuses, and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+SOME_FAILED, WRONG_CALL, CRASHED, STOPPED_EARLY, INTERRUPTED = 1, 2, 70, 75, 130
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+OUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
+
+model_options = _together(
+    click.option("--model", required=True, help="A model or experiment folder, or a ZIPA or icefall checkpoint file."),
+    click.option("--tokens", type=FILE, help="A checkpoint file's token list, if no tokens.txt lies beside it."),
+    device_option,
+    click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
+)
+
+search_options = _together(
+    click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
+    click.option("--beam-size", type=COUNT, default=4),
+    click.option("--blank-penalty", type=float, default=0.0, help="Above 0, the model writes more phones."),
+    click.option("--nbest", type=COUNT, default=1, help="With --method beam, how many hypotheses to keep."),
+    click.option("--inventory", type=FILE, help="Write only the phones in this file."),
+    click.option("--head", type=click.Choice(["ctc", "transducer"]), help="For a model that has both."),
+)
+
+scoring_options = _together(
+    click.option(
+        "--protocol",
+        type=click.Choice(["default", "zipa", "prism"]),
+        default="default",
+        help="zipa and prism reproduce those papers' scorers.",
+    ),
+    click.option("--keep-tones", is_flag=True, help="Score tones as part of their phones."),
+)

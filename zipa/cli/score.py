@@ -1,0 +1,59 @@
+"""`zipa score` and `zipa results`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from zipa.cli.common import EXISTING, FILE, SOME_FAILED, scoring_options
+from zipa.errors import ZipaError, some
+
+
+@click.command()
+@click.argument("ref", type=FILE)
+@click.argument("hyp", type=FILE)
+@click.option("--languages", type=FILE, help="Lines of id and language, for a score for each language.")
+@scoring_options
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tones: bool, as_json: bool) -> int:
+    """Compare two files whose lines are an id, then IPA."""
+    from zipa.console import log
+    from zipa.files import to_json
+    from zipa.formats.transcripts import read_table
+    from zipa.scoring.score import Comparison
+    from zipa.scoring.tables import score_table
+
+    comparison = Comparison(read_table(ref), read_table(hyp), protocol, keep_tones)
+    if len(comparison.missing) == len(comparison.ids):
+        raise ZipaError(f"{hyp} has none of the ids in {ref}, such as {some(comparison.missing, 3)}")
+    scores = comparison.scores(read_table(languages) if languages else None)
+    click.echo(to_json(scores) if as_json else score_table(scores) + "\n", nl=False)
+    notes = {
+        "normalised before scoring": [f"{rule} ×{count}" for rule, count in scores["rewritten"].items()],
+        "not IPA, scored as phones" if protocol == "default" else "unknown to PanPhon, skipped": [
+            f"{symbol} ×{count}" for symbol, count in scores["unknown_symbols"].items()
+        ],
+        f"missing from {hyp}, scored as empty": comparison.missing,
+        f"missing from {ref}, not scored": comparison.unexpected,
+    }
+    for heading, entries in notes.items():
+        if entries:
+            log.warning("%s: %s", heading, some(entries))
+    return SOME_FAILED if comparison.missing or comparison.unexpected else 0
+
+
+@click.command()
+@click.argument("folder", type=EXISTING)
+def results(folder: Path) -> None:
+    """Print every FOLDER/<model>/decode/<test set>/scores.json, and gather them in FOLDER/results.json."""
+    from zipa.files import write_json
+    from zipa.scoring.tables import score_table
+
+    found = [
+        {"model": path.parents[2].name, "test_set": path.parent.name, **json.loads(path.read_bytes())}
+        for path in sorted(folder.glob("*/decode/*/scores.json"))
+    ]
+    if not found:
+        raise ZipaError(f"found no {folder}/<model>/decode/<test set>/scores.json")
+    write_json(folder / "results.json", found)
+    click.echo("\n\n".join(f"{entry['model']} on {entry['test_set']}\n{score_table(entry)}" for entry in found))

@@ -1,0 +1,1 @@
+"""One reader for each corpus, and the preparation that turns what they yield into Lhotse Shar."""

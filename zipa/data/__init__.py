@@ -1,0 +1,1 @@
+"""From Lhotse cuts to training batches."""

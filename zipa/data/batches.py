@@ -1,0 +1,87 @@
+"""From rows of the index to tensors."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zipa.audio import SAMPLE_RATE
+from zipa.audio.fbank import pad_waveforms
+from zipa.data.augment import AugmentConfig, perturb
+from zipa.data.index import CutIndex
+from zipa.data.plan import Draw
+from zipa.errors import UNREADABLE, AudioError, LabelError
+from zipa.ipa.tokens import BLANK, TokenList
+from zipa.report import Report
+
+
+class Batch(NamedTuple):
+    waveforms: Tensor
+    samples: Tensor
+    labels: Tensor
+    """(batch, tokens), padded with blanks."""
+    label_lengths: Tensor
+    seed: int = 0
+    weight: float = 1.0
+    """0 for a filler, which lets a rank with no cuts take part in a step."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """How long a label a model can be taught, for a given length of audio."""
+
+    frames: np.ndarray
+    """The model's output frames, indexed by the number of samples."""
+    ctc: bool
+    tokens_per_frame: int
+
+    def check(self, samples: int, label: list[int]) -> None:
+        if samples >= len(self.frames):
+            raise AudioError(f"{samples / SAMPLE_RATE:.1f} s of audio is much more than its manifest says")
+        frames = int(self.frames[samples])
+        # CTC needs a blank between two tokens that are the same.
+        repeats = sum(map(int.__eq__, label, label[1:])) if self.ctc else 0
+        if len(label) + repeats > frames * self.tokens_per_frame:
+            raise LabelError("more tokens than frames", f"{len(label) + repeats} for {frames}")
+
+
+@dataclass(frozen=True)
+class Batches(torch.utils.data.Dataset):
+    """Loads a draw. Cuts that cannot be used are left out of the batch and entered in its report."""
+
+    index: CutIndex
+    tokens: TokenList
+    capacity: Capacity
+    augment: AugmentConfig
+    noises: CutIndex | None = None
+
+    def __getitem__(self, draw: Draw) -> tuple[Batch, Report]:
+        random = np.random.default_rng(draw.seed)
+        report = Report()
+        waveforms, labels = [], []
+        for row in draw.rows.tolist():
+            language = self.index.language(row)
+            try:
+                label, changes = self.tokens.encode(self.index.label(row))
+                waveform = perturb(self.index.audio(row), self.augment, self.noises, random)
+                self.capacity.check(len(waveform), label)
+            except LabelError as error:
+                report.drop(language, self.index.id(row), error.reason, error.detail)
+            except AudioError as error:
+                report.drop(language, self.index.id(row), UNREADABLE, str(error))
+            else:
+                report.keep(language, len(waveform) / SAMPLE_RATE, changes)
+                waveforms.append(waveform)
+                labels.append(label)
+        if not labels:
+            return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(weight=0.0), report
+        return collate(waveforms, labels)._replace(seed=draw.seed), report
+
+
+def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:
+    lengths = [len(label) for label in labels]
+    width = max(1, *lengths)
+    padded = np.array([label + [BLANK] * (width - len(label)) for label in labels], np.int64)
+    return Batch(*pad_waveforms(waveforms), torch.from_numpy(padded), torch.tensor(lengths))

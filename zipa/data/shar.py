@@ -1,0 +1,89 @@
+"""Lhotse Shar: `cuts.NNNNNN.jsonl.gz`, each in step with the audio in `recording.NNNNNN.tar`."""
+
+import gzip
+import io
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+import soundfile
+
+from zipa.audio import SAMPLE_RATE
+from zipa.errors import ZipaError
+
+_BLOCK = tarfile.BLOCKSIZE
+
+
+def shard_paths(folder: Path, number: int) -> tuple[Path, Path]:
+    return folder / f"cuts.{number:06d}.jsonl.gz", folder / f"recording.{number:06d}.tar"
+
+
+def find_shards(folder: Path) -> list[tuple[Path, Path]]:
+    """Each shard's manifest and archive, in order."""
+    manifests = sorted(path for suffix in ("jsonl.gz", "jsonl") for path in folder.glob(f"cuts.*.{suffix}"))
+    shards = [(cuts, cuts.with_name(f"recording.{cuts.name.split('.')[1]}.tar")) for cuts in manifests]
+    for cuts, archive in shards:
+        if not archive.exists():
+            raise ZipaError(f"{cuts} has no {archive.name} beside it")
+    return shards
+
+
+def audio_members(archive: Path) -> Iterator[tuple[int, int]]:
+    """The byte offset and size of each cut's audio. Stops early if the archive is cut short or damaged.
+
+    Only the size and type of each header are read: `tarfile` would take ten times as long over millions of members.
+    """
+    end = archive.stat().st_size
+    position, is_audio = 0, True
+    with archive.open("rb", buffering=0) as file:
+        while position + _BLOCK <= end:
+            file.seek(position)
+            header = file.read(_BLOCK)
+            try:
+                size = int(header[124:136].strip(b"\0 "), 8)
+            except ValueError:
+                return
+            position += _BLOCK
+            if position + size > end:
+                return
+            if header[156:157] in (tarfile.REGTYPE, tarfile.AREGTYPE):  # other types carry long names
+                if is_audio:
+                    yield position, size
+                is_audio = not is_audio  # each audio file is followed by its manifest
+            position += -(-size // _BLOCK) * _BLOCK
+
+
+class AddCut(Protocol):
+    def __call__(self, name: str, waveform: np.ndarray, supervision: dict[str, Any]) -> None: ...
+
+
+@contextmanager
+def shard_writer(cuts_path: Path, archive_path: Path) -> Iterator[AddCut]:
+    """Yield a function that appends one cut, given the fields of its supervision."""
+    with gzip.GzipFile(cuts_path, "wb", mtime=0) as cuts, tarfile.open(archive_path, "w") as archive:
+
+        def add(name: str, waveform: np.ndarray, supervision: dict[str, Any]) -> None:
+            span = {"id": name, "start": 0.0, "duration": len(waveform) / SAMPLE_RATE, "channel": 0}
+            recording = {
+                "id": name,
+                "sources": [{"type": "shar", "channels": [0], "source": ""}],
+                "sampling_rate": SAMPLE_RATE,
+                "num_samples": len(waveform),
+                "duration": span["duration"],
+                "channel_ids": [0],
+            }
+            supervisions = [{**span, "recording_id": name, **supervision}]
+            cut = {**span, "supervisions": supervisions, "recording": recording, "type": "MonoCut"}
+            cuts.write(msgspec.json.encode(cut) + b"\n")
+            flac = io.BytesIO()
+            soundfile.write(flac, waveform.clip(-1, 1), SAMPLE_RATE, format="FLAC", subtype="PCM_16")
+            for suffix, data in (("flac", flac.getvalue()), ("json", msgspec.json.encode(recording) + b"\n")):
+                member = tarfile.TarInfo(f"{name}.{suffix}")
+                member.size = len(data)
+                archive.addfile(member, io.BytesIO(data))
+
+        yield add

@@ -1,0 +1,38 @@
+"""Errors that a user can put right. The command line shows each as one line."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+UNREADABLE = "unreadable audio"
+"""The reason under which reports count an `AudioError`."""
+
+
+class ZipaError(Exception):
+    """A wrong call, or input that cannot be used."""
+
+
+class AudioError(ZipaError):
+    """One recording cannot be read. A job over many recordings counts it and goes on."""
+
+
+class LabelError(ZipaError):
+    """One transcript cannot be turned into a label. `reason` is the heading it is counted under."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> ZipaError:
+    """The error for a misspelt name, which offers the nearest valid one."""
+    (nearest,) = difflib.get_close_matches(name, list(valid), n=1, cutoff=0)
+    return ZipaError(f"unknown {kind} '{name}'; did you mean '{nearest}'?")
+
+
+def some(names: Sequence[str], most: int = 10) -> str:
+    """List `names` in a message without flooding it."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

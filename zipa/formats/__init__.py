@@ -1,0 +1,1 @@
+"""Text formats that people and other tools read and write."""

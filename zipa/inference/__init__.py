@@ -1,0 +1,1 @@
+"""The recogniser, and decoding of whole data sets."""

@@ -1,0 +1,1 @@
+"""The alphabet: normalising, segmenting, token lists and conversion from text."""

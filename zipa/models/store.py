@@ -1,0 +1,118 @@
+"""Models on disk: a folder of `config.json`, `model.safetensors` and `tokens.txt`."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from zipa.audio import SAMPLE_RATE
+from zipa.audio.fbank import MEL_BINS
+from zipa.errors import ZipaError, some
+from zipa.files import check_version, write_json
+from zipa.ipa.tokens import TokenList
+from zipa.models import icefall
+from zipa.models.model import ModelConfig, PhoneModel
+
+FORMAT_VERSION = 1
+_FEATURES = {"kind": "fbank", "sample_rate": SAMPLE_RATE, "mel_bins": MEL_BINS}
+
+
+class _Description(msgspec.Struct):
+    format_version: int
+    architecture: ModelConfig
+    features: dict[str, Any]
+    sources: list[dict[str, str]]
+
+
+def save_model(model: PhoneModel, folder: Path) -> None:
+    """Write a model's files into `folder`, which is made if need be."""
+    folder.mkdir(parents=True, exist_ok=True)
+    description = _Description(FORMAT_VERSION, model.config, _FEATURES, model.sources)
+    write_json(folder / "config.json", msgspec.to_builtins(description))
+    model.tokens.save(folder / "tokens.txt")
+    weights = {name: tensor.detach().to("cpu", copy=True) for name, tensor in model.state_dict().items()}
+    # Written by Python so that the file gets the user's usual permissions, and a full disk is an OSError.
+    (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights))
+
+
+def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = None) -> PhoneModel:
+    """Open a model folder, an experiment folder, or a foreign checkpoint file."""
+    path = Path(where)
+    token_list = TokenList.read(Path(tokens)) if tokens else None
+    if not path.exists():
+        raise ZipaError(f"there is no model at {path}")
+    if path.is_file():
+        return _open_foreign(path, token_list)
+    for folder in (path / "model", path):
+        if (folder / "model.safetensors").exists():
+            return _open_folder(folder, token_list)
+    if (path / "checkpoints").exists():
+        raise ZipaError(f"{path} has not finished training; pass one of the folders in {path / 'checkpoints'}")
+    raise ZipaError(f"{path} holds no model.safetensors; for a ZIPA or icefall checkpoint, pass the file itself")
+
+
+def average_models(folders: Sequence[Path]) -> PhoneModel:
+    """The mean of models of one architecture."""
+    model = open_model(folders[-1])
+    totals = {name: tensor.double() for name, tensor in model.state_dict().items()}
+    for folder in folders[:-1]:
+        for name, tensor in read_weights(folder).items():
+            totals[name] += tensor
+    model.load_state_dict({name: total / len(folders) for name, total in totals.items()})
+    return model
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load_file(folder / "model.safetensors")
+    except safetensors.SafetensorError as error:
+        raise ZipaError(f"{folder / 'model.safetensors'} is damaged: {error}") from None
+
+
+def _open_folder(folder: Path, tokens: TokenList | None) -> PhoneModel:
+    path = folder / "config.json"
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=dict)
+        check_version(stored.get("format_version"), FORMAT_VERSION, path)
+        description = msgspec.convert(stored, _Description)
+    except msgspec.DecodeError as error:
+        raise ZipaError(f"{path} is damaged: {error}") from None
+    tokens = tokens or TokenList.read(folder / "tokens.txt")
+    model = assemble(description.architecture, tokens, read_weights(folder), folder)
+    model.sources = description.sources
+    return model
+
+
+def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
+    config, weights = icefall.read_checkpoint(path)
+    if not tokens and not path.with_name("tokens.txt").exists():
+        raise ZipaError(f"there is no tokens.txt beside {path}; name the token list with --tokens")
+    model = assemble(config, tokens or TokenList.read(path.with_name("tokens.txt")), weights, path)
+    model.sources = [{"name": path.name, "licence": "unknown"}]
+    return model
+
+
+def assemble(config: ModelConfig, tokens: TokenList, weights: Mapping[str, Tensor], origin: object) -> PhoneModel:
+    """Make a model from weights, all of which must be used and of the right shape."""
+    outputs = weights.get("ctc.bias", weights.get("transducer.output.bias"))
+    if outputs is not None and len(outputs) != len(tokens):
+        raise ZipaError(f"{origin} has {len(outputs)} outputs, but its token list has {len(tokens)} tokens")
+    with torch.device("meta"):  # random starting values would take longer than loading does
+        model = PhoneModel(config, tokens)
+    expected = model.state_dict()
+    faults = {
+        "lacks": [name for name in expected if name not in weights],
+        "has unknown": [name for name in weights if name not in expected],
+        "has misshapen": [name for name in weights if name in expected and weights[name].shape != expected[name].shape],
+    }
+    for fault, names in faults.items():
+        if names:
+            raise ZipaError(f"{origin} {fault} tensors: {some(names, 3)}")
+    copies = {name: tensor.to(torch.float32, copy=True).contiguous() for name, tensor in weights.items()}
+    model.load_state_dict(copies, assign=True)
+    return model.eval()

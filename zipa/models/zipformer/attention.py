@@ -1,0 +1,94 @@
+"""One set of attention weights for each layer, and the two kinds of module that use it."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from zipa.models.constraints import Balancer, ScorePenalty, Whitener
+from zipa.models.zipformer.config import ZipformerConfig
+from zipa.models.zipformer.parts import Skip, constrained, rising, small_linear
+
+
+def relative_positions(frames: int, dim: int, device: torch.device) -> Tensor:
+    """Encode the offsets from `1 - frames` to `frames - 1`, far ones more coarsely than near ones."""
+    offsets = torch.arange(1 - frames, frames, device=device, dtype=torch.float32)
+    compressed = offsets.sign() * torch.log1p(offsets.abs() / math.sqrt(dim))
+    angles = torch.atan(compressed * (2 * math.pi / math.sqrt(dim)))[:, None] * torch.arange(
+        1, dim // 2 + 1, device=device
+    )
+    waves = torch.stack([angles.cos(), angles.sin()], dim=-1).flatten(1)
+    return nn.functional.pad(waves[:, :-1], (0, 1), value=1.0)
+
+
+class AttentionWeights(nn.Module):
+    def __init__(self, config: ZipformerConfig, dim: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.widths = [heads * config.query_dim, heads * config.query_dim, heads * config.position_head_dim]
+        # Starting small stands in for dividing the scores by √query_dim.
+        self.input = small_linear(dim, sum(self.widths), config.query_dim**-0.25)
+        self.position = small_linear(config.position_dim, self.widths[2], 0.05, bias=False)
+        self.constrain_keys = constrained(
+            config, Balancer((0.4, 0.6), (0.0, 100.0), rate=0.025), Whitener(rising(3.0), 0.025, groups=heads)
+        )
+        self.constrain_scores = constrained(config, ScorePenalty())
+        self.skip_position = Skip(config, ((0, 0.5), (4000, 0.0)))
+
+    def forward(self, x: Tensor, positions: Tensor, valid: Tensor) -> Tensor:
+        """Return (batch, head, query time, key time). `valid` is (batch, time, 1), with 0 for padding."""
+        batch, frames, _ = x.shape
+        queries, keys, seekers = self.input(x).split(self.widths, dim=-1)
+        queries = queries.view(batch, frames, self.heads, -1).transpose(1, 2)
+        keys = self.constrain_keys(keys).view(batch, frames, self.heads, -1).permute(0, 2, 3, 1)
+        seekers = self.skip_position(seekers).view(batch, frames, self.heads, -1).permute(2, 0, 1, 3)
+
+        by_offset = self.position(positions).view(2 * frames - 1, self.heads, -1).permute(1, 2, 0)
+        scores = self.constrain_scores((queries @ keys).add_(_by_key(seekers.flatten(1, 2) @ by_offset, frames)))
+        return (scores + ((valid - 1) * 1e4).to(scores.dtype).view(batch, 1, 1, frames)).softmax(-1, scores.dtype)
+
+
+def _by_key(by_offset: Tensor, frames: int) -> Tensor:
+    """View (head, batch × query, offset) as (batch, head, query, key), where offset = key - query + frames - 1."""
+    heads, rows, offsets = by_offset.shape
+    shape, strides = (rows // frames, heads, frames, frames), (frames * offsets, rows * offsets, offsets - 1, 1)
+    return by_offset.as_strided(shape, strides, frames - 1)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, config: ZipformerConfig, dim: int, heads: int) -> None:
+        super().__init__()
+        self.input = nn.Linear(dim, heads * config.value_dim)
+        self.output = small_linear(heads * config.value_dim, dim, 0.05)
+        self.constrain_output = constrained(config, Whitener(rising(7.5, 3.0)))
+
+    def forward(self, x: Tensor, weights: Tensor) -> Tensor:
+        values = self.input(x).unflatten(-1, (weights.shape[1], -1)).transpose(1, 2)
+        return self.constrain_output(self.output((weights @ values).transpose(1, 2).flatten(2)))
+
+
+class NonlinearAttention(nn.Module):
+    """Attends with the first head alone, to values that are gated before and after."""
+
+    def __init__(self, config: ZipformerConfig, dim: int) -> None:
+        super().__init__()
+        hidden = 3 * dim // 4
+        self.input = nn.Linear(dim, 3 * hidden)
+        positive = ((0, 0.25), (20_000, 0.05)), ((0, 0.75), (20_000, 0.95))
+        self.constrain_gate = constrained(config, Balancer(positive, (0.5, 5.0)))
+        self.constrain_values = constrained(config, Whitener(rising(5.0)))
+        self.skip_weights = Skip(config, ((0, 0.25), (4000, 0.025)))
+        self.output = small_linear(hidden, dim, 0.05)
+        self.constrain_output = constrained(
+            config, Whitener(rising(5.0, 3.0)), Balancer((0.3, 0.7), (((0, 0.004), (4000, 0.02)), 100.0), rate=0.05)
+        )
+
+    def forward(self, x: Tensor, weights: Tensor, valid: Tensor) -> Tensor:
+        gate, values, output_gate = self.input(x).chunk(3, dim=-1)
+        values = self.constrain_values(values) * self.constrain_gate(gate).tanh()
+        attended = weights[:, 0] @ values
+        if (keep := self.skip_weights.draw(attended)) is not None:
+            # Attending evenly now and then teaches this module to sum up the whole utterance.
+            evenly = (valid / valid.sum(1, keepdim=True)).mT.to(values.dtype) @ values
+            attended = torch.addcmul(evenly * (1 - keep), attended, keep)
+        return self.constrain_output(self.output(attended * output_gate))

@@ -1,0 +1,100 @@
+"""One Zipformer layer: about two Conformer layers that share their attention weights."""
+
+from torch import Tensor, nn
+
+from zipa.models.constraints import Balancer, Whitener
+from zipa.models.schedule import Curve
+from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
+from zipa.models.zipformer.config import ZipformerConfig
+from zipa.models.zipformer.parts import (
+    DROPOUT,
+    BiasNorm,
+    Bypass,
+    ChannelDropout,
+    Skip,
+    add_kept,
+    constrained,
+    convolve,
+    rising,
+    small_linear,
+    swoosh_l,
+    swoosh_r,
+)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: ZipformerConfig, dim: int, hidden: int, *on_output: Balancer) -> None:
+        super().__init__()
+        self.input = nn.Linear(dim, hidden)
+        self.constrain_hidden = constrained(config, Balancer((0.3, 1.0), (0.75, 5.0)))
+        self.dropout = ChannelDropout(config, DROPOUT)
+        self.output = small_linear(hidden, dim, 0.1)
+        self.constrain_output = constrained(config, Whitener(rising(7.5)), *on_output)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.constrain_output(self.output(self.dropout(swoosh_l(self.constrain_hidden(self.input(x))))))
+
+
+class Convolution(nn.Module):
+    def __init__(self, config: ZipformerConfig, dim: int, kernel: int) -> None:
+        super().__init__()
+        self.input = nn.Linear(dim, 2 * dim)
+        self.constrain_gate = constrained(
+            config, Balancer((((0, 0.05), (8000, 0.025)), 1.0), (1.5, ((0, 5.0), (8000, 10.0))))
+        )
+        self.depthwise = nn.Conv1d(dim, dim, kernel, padding=kernel // 2, groups=dim)
+        self.constrain_hidden = constrained(
+            config, Balancer((((0, 0.1), (8000, 0.05)), 1.0), (((0, 0.2), (20_000, 0.5)), 10.0)), Whitener(rising(7.5))
+        )
+        self.output = small_linear(dim, dim, 0.05)
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        values, gate = self.input(x).chunk(2, dim=-1)
+        x = values * self.constrain_gate(gate).sigmoid() * valid.to(values.dtype)
+        return self.output(swoosh_r(self.constrain_hidden(convolve(x, self.depthwise))))
+
+
+class Layer(nn.Module):
+    def __init__(self, config: ZipformerConfig, stack: int, skip_rate: Curve) -> None:
+        super().__init__()
+        dim, hidden, heads = config.dims[stack], config.feedforward_dims[stack], config.heads[stack]
+
+        def keep_alive(least: float, most: float) -> Balancer:
+            return Balancer((0.3, 0.7), (((0, 0.0), (4000, least)), most), rate=0.05)
+
+        self.attention_weights = AttentionWeights(config, dim, heads)
+        self.feed_forward1 = FeedForward(config, dim, hidden * 3 // 4)
+        self.nonlinear_attention = NonlinearAttention(config, dim)
+        self.attention1 = SelfAttention(config, dim, heads)
+        self.convolution1 = Convolution(config, dim, config.kernels[stack])
+        self.feed_forward2 = FeedForward(config, dim, hidden, keep_alive(0.1, 2.0))
+        self.middle_bypass = Bypass(config, dim)
+        self.attention2 = SelfAttention(config, dim, heads)
+        self.convolution2 = Convolution(config, dim, config.kernels[stack])
+        self.feed_forward3 = FeedForward(config, dim, hidden * 5 // 4, keep_alive(0.2, 4.0))
+        self.constrain_sum = constrained(config, Balancer((0.45, 0.55), (0.2, 4.0)))
+        self.norm = BiasNorm(dim)
+        self.bypass = Bypass(config, dim)
+        self.constrain_output = constrained(config, Balancer((0.45, 0.55), (0.1, 4.0)), Whitener(rising(4.0, 3.0)))
+
+        self.skip_mixing = Skip(config, ((0, 0.2), (4000, 0.05), (16_000, 0.0)))
+        self.skip_feed_forward = Skip(config, ((0, 0.1), (4000, 0.01), (50_000, 0.0)))
+        self.skip_layer = Skip(config, skip_rate)
+
+    def forward(self, x: Tensor, positions: Tensor, valid: Tensor) -> Tensor:
+        entering = x
+        weights = self.attention_weights(x, positions, valid)
+        attend = self.skip_mixing.draw(x)
+
+        x = x + self.feed_forward1(x)
+        x = add_kept(x, self.nonlinear_attention(x, weights, valid), attend)
+        x = add_kept(x, self.attention1(x, weights), attend)
+        x = add_kept(x, self.convolution1(x, valid), self.skip_mixing.draw(x))
+        x = add_kept(x, self.feed_forward2(x), self.skip_feed_forward.draw(x))
+        x = self.middle_bypass(entering, x)
+
+        x = add_kept(x, self.attention2(x, weights), attend)
+        x = add_kept(x, self.convolution2(x, valid), self.skip_mixing.draw(x))
+        x = add_kept(x, self.feed_forward3(x), self.skip_feed_forward.draw(x))
+        x = self.bypass(entering, self.norm(self.constrain_sum(x)), self.skip_layer.draw(x))
+        return self.constrain_output(x)

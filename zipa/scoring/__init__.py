@@ -1,0 +1,1 @@
+"""Edit distances between transcripts, and reports of them."""

@@ -1,0 +1,34 @@
+"""Weighted edit distance, for many pairs at once."""
+
+import numba
+import numpy as np
+
+from zipa.scoring.features import UNIT, Costs
+from zipa.scoring.protocols import Phones
+
+
+def paired_distances(phones: Phones, costs: Costs) -> np.ndarray:
+    """The distance from each transcript in the first half of `phones` to its partner in the second half."""
+    return _distances(phones.ids.view(np.uint32), phones.bounds, *costs) / UNIT
+
+
+@numba.njit(cache=True, nogil=True)
+def _distances(ids: np.ndarray, bounds: np.ndarray, substitution: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    pairs = (len(bounds) - 1) // 2
+    distances = np.empty(pairs, np.int64)
+    for pair in range(pairs):
+        first = ids[bounds[pair] : bounds[pair + 1]]
+        second = ids[bounds[pairs + pair] : bounds[pairs + pair + 1]]
+        # Start from deleting all of one and inserting all of the other, and find the most that substitutions save.
+        # Gaps then cost nothing, which leaves a single comparison between one cell and the next.
+        second_gaps = gap[second]
+        saved = np.zeros(len(second), np.int32)
+        for phone in first:
+            costs, first_gap = substitution[phone], gap[phone]
+            diagonal = left = 0
+            for column in range(len(second)):
+                above = saved[column]
+                left = max(left, max(above, diagonal + first_gap + second_gaps[column] - costs[second[column]]))
+                saved[column], diagonal = left, above
+        distances[pair] = gap[first].sum() + second_gaps.sum() - (saved[-1] if len(second) else 0)
+    return distances

@@ -1,0 +1,95 @@
+"""Limiting a search to the phones of one language."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from zipa.errors import ZipaError, some
+from zipa.files import read_text
+from zipa.ipa.normalise import Style, normalise, segment
+from zipa.ipa.symbols import DIACRITICS, LETTERS, describe
+from zipa.ipa.tokens import BLANK, WORD_START, TokenList
+
+BARRED = -1
+_STYLE = Style(tones=True, stacked_diacritics=True)
+_MOST_LETTERS = 3
+_MOST_MARKS = 5
+_HEADING = re.compile(r"ipa|(phone|phoneme|segment|symbol)s?|inventory", re.I)
+
+
+class Automaton(NamedTuple):
+    """The token sequences that a search may write. It starts in state 0."""
+
+    moves: np.ndarray
+    """(state, token): the next state, or `BARRED`. The blank changes nothing."""
+    whole: np.ndarray
+    """(state): whether the sequence may end here, which is when it is not in the middle of a phone."""
+
+    @classmethod
+    def unlimited(cls, token_count: int) -> Automaton:
+        return cls(np.zeros((1, token_count), np.int64), np.ones(1, bool))
+
+
+def read_inventory(path: Path) -> list[str]:
+    """Read phones separated by spaces, commas, semicolons or line ends. `#` starts a comment."""
+    lines = [re.findall(r'[^\s,;"]+', line.partition("#")[0]) for line in read_text(path).splitlines()]
+    heading = next((i for i, line in enumerate(lines) if len(line) == 1 and _HEADING.fullmatch(line[0])), -1)
+    if any(all(len(phone) == 1 for phone in line) for line in lines[: max(heading, 0)] if line):
+        heading = -1  # phones above it: this is no heading, and it will be reported
+    return [phone for line in lines[heading + 1 :] for phone in line]
+
+
+def inventory_automaton(phones: Iterable[str], tokens: TokenList) -> Automaton:
+    """Allow exactly the sequences of tokens that spell a string of whole `phones`."""
+    spellings = {phone: _spellings(phone) for phone in phones}
+    if not spellings:
+        raise ZipaError("the inventory has no phones")
+    written = [normalise(spelling, _STYLE).text for spelling in tokens.spellings]
+    unwritable = [phone for phone, ways in spellings.items() if not any(_can_spell(way, set(written)) for way in ways)]
+    if unwritable:
+        raise ZipaError(f"the model cannot write these phones of the inventory: {some(unwritable, 50)}")
+
+    complete = {way for ways in spellings.values() for way in ways}
+    prefixes = {way[:end] for way in complete for end in range(1, len(way) + 1)}
+
+    def after(state: frozenset[str], text: str) -> frozenset[str]:
+        """A state holds each way to read the unfinished phone; an empty string means that a new one may begin."""
+        for character in text:
+            longer = {begun + character for begun in state} & prefixes
+            state = frozenset(longer | ({""} if longer & complete else set()))
+        return state
+
+    states, moves = [frozenset({""})], []
+    numbers = {states[0]: 0}
+    for state in states:  # grows as new states are found
+        row = [BARRED] * len(tokens)
+        for token, text in enumerate(written):
+            silent = token == BLANK or (not text and WORD_START in tokens.symbols[token] and "" in state)
+            if (text or silent) and (following := after(state, text)):
+                if following not in numbers:
+                    numbers[following] = len(states)
+                    states.append(following)
+                row[token] = numbers[following]
+        moves.append(row)
+    return Automaton(np.array(moves, np.int64), np.array(["" in state for state in states]))
+
+
+def _spellings(phone: str) -> set[str]:
+    """A phone in normal form, and with its last letter's diacritics in any order."""
+    text, _, foreign = normalise(phone, _STYLE)
+    if foreign:
+        raise ZipaError(f"'{phone}' in the inventory is not IPA: {some([describe(c) for c in foreign])}")
+    stem = text.rstrip(DIACRITICS)
+    if LETTERS.isdisjoint(text) or len(segment(text)) > _MOST_LETTERS or len(text) - len(stem) > _MOST_MARKS:
+        raise ZipaError(f"'{phone}' in the inventory is not one phone")
+    return {stem + "".join(marks) for marks in itertools.permutations(text[len(stem) :])}
+
+
+def _can_spell(text: str, pieces: set[str]) -> bool:
+    return not text or any(text[:end] in pieces and _can_spell(text[end:], pieces) for end in range(1, len(text) + 1))

@@ -1,0 +1,120 @@
+"""The settings of a training run, from a preset or a file, with overrides."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import yaml
+
+from zipa.data.augment import AugmentConfig
+from zipa.errors import ZipaError, unknown
+from zipa.files import read_text
+from zipa.losses.objective import LossConfig
+from zipa.models.model import ModelConfig
+from zipa.settings import Count, NonNegative, Positive, Settings, Whole, build, flatten
+from zipa.training.optim import OptimiserConfig
+
+PRESETS = Path(__file__).parent / "presets"
+_CPU_MAX_DURATION = 40.0
+
+
+class DataConfig(Settings, frozen=True):
+    min_seconds: NonNegative = 1.0
+    max_seconds: Positive = 24.0
+    temperature: Annotated[float, msgspec.Meta(ge=1)] = 1.0
+    """A language's share of each epoch goes as its hours to the power of 1 / `temperature`."""
+
+
+class TrainConfig(Settings, frozen=True):
+    model: ModelConfig = msgspec.field(default_factory=ModelConfig)
+    loss: LossConfig = msgspec.field(default_factory=LossConfig)
+    optimiser: OptimiserConfig = msgspec.field(default_factory=OptimiserConfig)
+    augment: AugmentConfig = msgspec.field(default_factory=AugmentConfig)
+    data: DataConfig = msgspec.field(default_factory=DataConfig)
+    tokens: str = "zipa"
+    """`zipa` for ZIPA's 127, or the path of a token list."""
+    seed: Whole = 0
+    batch_seconds: Positive = 500.0
+    """The audio in an optimiser step. Settings that count batches mean this much audio, whatever a step holds."""
+    max_duration: Positive = 500.0
+    """The most padded seconds in one pass on one device. Passes are accumulated to reach `batch_seconds`."""
+
+    max_steps: Count | None = None
+    max_hours: Positive | None = None
+    """Of audio seen."""
+    max_minutes: Positive | None = None
+    """Of training time, over all resumptions."""
+    log_every: Count = 100
+    validate_every: Count = 4000
+    save_every: Count = 4000
+    keep_last: Count = 3
+    """Checkpoints to resume from. Older ones stay only if averaging needs them, and then without optimiser state."""
+    average: Count = 10
+    """The most checkpoints in the final model."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    workers: Whole | None = None
+    """Loader processes for each rank. By default, none on a CPU and up to 4 beside a GPU."""
+    compile: bool = False
+    recompute: bool = False
+    """Activation checkpointing: run each block again in the backward pass, to save memory."""
+
+    def __post_init__(self) -> None:
+        if not (self.max_steps or self.max_hours or self.max_minutes):
+            raise ValueError("training would never end: set max_steps, max_hours or max_minutes")
+
+
+FREE_ON_RESUME = frozenset(TrainConfig.__struct_fields__[TrainConfig.__struct_fields__.index("max_steps") :]) | {
+    "loss.back_end"
+}
+"""Settings that change neither the model nor what it is shown."""
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_config(name: str, overrides: Sequence[str] = (), on_cpu: bool = False) -> TrainConfig:
+    """Read a preset or a YAML file, then apply `key=value` overrides."""
+    settings = _read(name, Path.cwd(), on_cpu, ())
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise ZipaError(f"expected key=value, but got '{override}'")
+        _override(settings, {key: _parse(f"[{text}]" if "," in text and text[0] not in "[{\"'" else text, override)})
+    return build(TrainConfig, settings)
+
+
+def as_dotted(config: TrainConfig) -> dict[str, Any]:
+    return flatten(msgspec.json.decode(msgspec.json.encode(config)))
+
+
+def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> dict[str, Any]:
+    """A file may name a preset or another file as its `base`, and then holds only what differs."""
+    is_preset = name in preset_names()
+    path = (PRESETS / f"{name}.yaml" if is_preset else folder / name).resolve()
+    if not path.is_file():
+        raise ZipaError(f"there is no file {path}") if Path(name).suffix else unknown("preset", name, preset_names())
+    if path in within:
+        raise ZipaError(f"{path} is its own base")
+    own = _parse(read_text(path), path) or {}
+    if not isinstance(own, dict):
+        raise ZipaError(f"{path} must hold lines of 'name: value'")
+    settings = _read(str(own.pop("base")), path.parent, on_cpu, (*within, path)) if "base" in own else {}
+    _override(settings, own)
+    if is_preset and on_cpu:  # the presets' passes are sized for a large GPU
+        settings["max_duration"] = min(settings["max_duration"], _CPU_MAX_DURATION)
+    return settings
+
+
+def _override(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in flatten(changes).items():
+        settings.pop(key, None)  # so that it moves to the end, where it wins over any setting inside it
+        settings[key] = value
+
+
+def _parse(text: str, origin: object) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ZipaError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None

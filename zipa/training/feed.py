@@ -1,0 +1,93 @@
+"""One rank's share of the training data, step by step."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from zipa.audio import SAMPLE_RATE
+from zipa.data.batches import Batch, Batches, Capacity
+from zipa.data.index import CutIndex
+from zipa.data.plan import Cursor, Draw, Plan, Step
+from zipa.errors import ZipaError
+from zipa.models.model import PhoneModel
+from zipa.report import NAMED_PER_REASON, Report, Tally
+from zipa.training.config import TrainConfig
+from zipa.training.stopping import ignore_stop_signals
+from zipa.training.world import World
+
+_NO_CUTS = Draw(np.zeros(0, np.int64), 0)
+_SLACK_SAMPLES = SAMPLE_RATE // 4
+"""Audio may be this much longer than its manifest says."""
+
+
+class Feed:
+    def __init__(self, index: CutIndex, model: PhoneModel, config: TrainConfig, world: World) -> None:
+        self.index, self._world, self._workers = index, world, config.workers
+        slowest = min(config.augment.speeds)
+        batch_samples = config.max_duration * SAMPLE_RATE * min(slowest, 1)  # slowed audio must still fit
+        shortest, longest = (
+            config.data.min_seconds * SAMPLE_RATE,
+            min(config.data.max_seconds * SAMPLE_RATE, batch_samples),
+        )
+        self.excluded = Report()
+        """The cuts that no epoch holds."""
+        self._exclude(index.samples < max(shortest, 1), f"shorter than {config.data.min_seconds:g} s")
+        self._exclude(index.samples > longest, f"longer than {longest / SAMPLE_RATE:g} s")
+        rows = np.flatnonzero((index.samples >= max(shortest, 1)) & (index.samples <= longest))
+        if not len(rows):
+            raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
+        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, config.seed, config.data.temperature)
+        self.passes = max(1, math.ceil(config.batch_seconds / (world.size * config.max_duration) - 1e-9))
+        """For each rank, in each step."""
+
+        most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)
+        frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()
+        capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
+        noises = CutIndex(Path(config.augment.noise)) if config.augment.noise else None
+        self.batches = Batches(index, model.tokens, capacity, config.augment, noises)
+
+    def steps(self, cursor: Cursor) -> Iterator[tuple[Step, list[tuple[Batch, Report]]]]:
+        """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""
+        size, on_gpu = self._world.size, self._world.device.type == "cuda"
+        planned, ahead = itertools.tee(self.plan.steps(cursor, size, size * self.passes))
+        workers = self._workers
+        if workers is None:
+            cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if on_gpu else 0
+            workers = min(4, max(cores - 1, 0))
+        draws = (draw for step in ahead for draw in self._own(step))
+        loader = torch.utils.data.DataLoader(
+            self.batches, None, sampler=draws, num_workers=workers, collate_fn=_unchanged, pin_memory=on_gpu,
+            worker_init_fn=_leave_stopping_to_the_trainer,
+        )  # fmt: skip
+        loaded = iter(loader)
+        for step in planned:
+            yield step, [next(loaded) for _ in self._own(step)]
+
+    def seconds(self, step: Step) -> float:
+        return float(sum(self.index.samples[draw.rows].sum() for draw in step.draws)) / SAMPLE_RATE
+
+    def _own(self, step: Step) -> list[Draw]:
+        size = self._world.size
+        return (step.draws + [_NO_CUTS] * (-len(step.draws) % size))[self._world.rank :: size]
+
+    def _exclude(self, chosen: np.ndarray, reason: str) -> None:
+        rows = np.flatnonzero(chosen)
+        for row in rows[:NAMED_PER_REASON].tolist():
+            self.excluded.drop(self.index.language(row), self.index.id(row), reason)
+        counts = np.bincount(self.index.language_ids[rows[NAMED_PER_REASON:]]).tolist()
+        rest = {self.index.languages[i]: Tally(n, dropped={reason: n}) for i, n in enumerate(counts) if n}
+        self.excluded.merge(Report(rest))
+
+
+def _unchanged(loaded: tuple[Batch, Report]) -> tuple[Batch, Report]:
+    return loaded
+
+
+def _leave_stopping_to_the_trainer(_worker: int) -> None:
+    """Slurm and terminals signal every process of a job, but the trainer needs its loaders until it has saved."""
+    ignore_stop_signals()

@@ -1,0 +1,98 @@
+"""One optimiser step."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from zipa.audio.fbank import frame_count
+from zipa.data.augment import spec_augment
+from zipa.data.batches import Batch
+from zipa.errors import ZipaError
+from zipa.losses.objective import Objective
+from zipa.models.device import autocast, keep_freed_memory
+from zipa.models.model import PhoneModel
+from zipa.models.schedule import REFERENCE_BATCH_SECONDS, Pacer
+from zipa.training.config import TrainConfig
+from zipa.training.optim import ScaledAdam, eden
+
+
+class Learner:
+    """A model with all that changes it. Nothing here reads a value back from the device."""
+
+    def __init__(self, model: PhoneModel, config: TrainConfig, device: torch.device) -> None:
+        keep_freed_memory()
+        self.model, self.config, self.device = model.to(device), config, device
+        self.objective = Objective(model, config.loss)
+        self.optimiser = ScaledAdam(model.parameters(), config.optimiser.clipping)
+        self._forward: nn.Module = self.objective
+        self._autocast = autocast(device, config.precision)
+        blocks = model.encoder.blocks()
+        self._pacer = Pacer(model, blocks)
+        for block in blocks:
+            if config.compile:
+                # Each width of block needs a graph with its constraints due, and one without.
+                torch._dynamo.config.cache_size_limit = max(torch._dynamo.config.cache_size_limit, 4 * len(blocks))
+                block.forward = torch.compile(block.forward, fullgraph=True, dynamic=True)
+            if config.recompute:
+                block.forward = partial(checkpoint, block.forward, use_reentrant=False)
+
+    def join_ranks(self) -> None:
+        """From now on, average gradients over all ranks."""
+        device_ids = [self.device] if self.device.type == "cuda" else None
+        self._forward = nn.parallel.DistributedDataParallel(self.objective, device_ids, broadcast_buffers=False)
+
+    def rehearse(self, batch: Batch) -> None:
+        """Make a pass as it would be late in training, and discard it, so that a lack of memory shows at once."""
+        self.model.train()
+        self._pacer.advance(0, 0.0)
+        try:
+            self._pass(batch, float("inf"))
+        except (torch.OutOfMemoryError, RuntimeError) as error:
+            if not isinstance(error, torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+                raise
+            raise ZipaError(
+                f"a batch of {len(batch.samples)} cuts does not fit in memory; lower --max-duration from "
+                f"{self.config.max_duration:g} (passes are accumulated, so steps stay as large), or set recompute=true"
+            ) from None
+        self.optimiser.zero_grad()
+
+    def learning_rate(self, audio_seconds: float) -> float:
+        return eden(self.config.optimiser, audio_seconds / self.config.batch_seconds)
+
+    def step(self, batches: Iterable[Batch], count: int, audio_seconds: float) -> tuple[dict[str, Tensor], Tensor]:
+        """Learn from this rank's `count` batches, given the audio seen so far.
+
+        Returns the sum of each loss, with the number of `tokens` it is over, and the gradient's norm.
+        """
+        if not self.model.training:
+            self.model.train()
+        self._pacer.advance(self.optimiser.steps, audio_seconds / REFERENCE_BATCH_SECONDS)
+        sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
+        for number, batch in enumerate(batches, start=1):
+            postponed = number < count and isinstance(self._forward, nn.parallel.DistributedDataParallel)
+            with self._forward.no_sync() if postponed else contextlib.nullcontext():  # type: ignore[operator]
+                losses = self._pass(batch, audio_seconds / self.config.batch_seconds)
+            for name, value in (losses | {"tokens": int(batch.label_lengths.sum())}).items():
+                sums[name] += batch.weight * value
+        # The mean over passes keeps the clipping threshold valid if the run resumes on another number of ranks.
+        return sums, self.optimiser.step(self.learning_rate(audio_seconds), 1 / count)
+
+    def _pass(self, batch: Batch, batch_count: float) -> dict[str, Tensor]:
+        # Seeding by batch makes masks and dropout the same on whichever rank, and after whatever resumption.
+        generators = torch.cuda.default_generators if self.device.type == "cuda" else [torch.default_generator]
+        generators[self.device.index or 0].manual_seed(batch.seed)
+        waveforms, samples = (x.to(self.device, non_blocking=True) for x in (batch.waveforms, batch.samples))
+        features, lengths = self.model.features(waveforms, samples)
+        if batch_count >= self.config.augment.start:
+            features = spec_augment(features, lengths, self.config.augment, self.objective.views)
+        with self._autocast:
+            losses = self._forward(features, frame_count(batch.samples), batch.labels, batch.label_lengths)
+        weights = self.objective.weights(batch_count)
+        total = torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
+        (batch.weight * total).backward()
+        return {name: loss.detach() for name, loss in {"loss": total, **losses}.items()}

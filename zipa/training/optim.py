@@ -1,0 +1,151 @@
+"""ScaledAdam and Eden (Yao et al., arXiv 2310.11230)."""
+
+from collections.abc import Iterable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from zipa.settings import NonNegative, Positive, Settings
+
+
+class OptimiserConfig(Settings, frozen=True):
+    lr: Positive = 0.035
+    lr_batches: Positive = 7500.0
+    """From about this many batches on, the rate falls as the inverse square root."""
+    warm_up: NonNegative = 500.0
+    """The rate rises from half over this many batches."""
+    clipping: Positive = 2.0
+    """Gradients are clipped at this many times their recent median norm."""
+
+
+def eden(config: OptimiserConfig, batch_count: float) -> float:
+    """The learning rate. Eden's factor for epochs is left out: ZIPA's data repeats within one endless epoch."""
+    warmth = min(batch_count / config.warm_up, 1.0) if config.warm_up else 1.0
+    return config.lr * (1 + (batch_count / config.lr_batches) ** 2) ** -0.25 * (1 + warmth) / 2
+
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.98, 1e-8
+_SCALE_LR = 0.1
+"""Scalars, and the scales of tensors, learn at this share of the rate."""
+_LEAST_RMS, _MOST_RMS, _MOST_SCALAR, _MOST_SCALE_STEP = 1e-5, 3.0, 10.0, 0.1
+_SCALE_PERIOD, _CLIPPING_PERIOD, _EARLY_CLIPPING_STEPS = 4, 100, (10, 20, 40)
+_ROW = 128
+_SLAB_ROWS = {"cpu": 2048, "cuda": 1 << 18}
+"""On a CPU a slab stays in the cache from one operation to the next; on a GPU it bounds the temporary memory."""
+
+
+class ScaledAdam:
+    """Adam with steps in proportion to each tensor's size, and with that size learnt as well.
+
+    Parameters and gradients become views of two flat buffers, each tensor starting on a new row. A step is then a few
+    operations for the whole model, and never waits for the device. Make the optimiser once the model is on its device.
+    """
+
+    def __init__(self, parameters: Iterable[nn.Parameter], clipping: float = 2.0) -> None:
+        tensors = [parameter for parameter in parameters if parameter.requires_grad]
+        device = tensors[0].device
+        self._clipping = clipping
+        self._sizes = torch.tensor([tensor.numel() for tensor in tensors], device=device)
+        self._rows = (self._sizes + _ROW - 1) // _ROW
+        self._owner = torch.repeat_interleave(self._rows)
+        self._is_scalar = self._sizes == 1
+        self._scalar_rows = self._is_scalar[self._owner].nonzero()[:, 0]
+        slab_rows = _SLAB_ROWS[device.type]
+        self._slabs = [slice(i, i + slab_rows) for i in range(0, len(self._owner), slab_rows)]
+
+        self._weights, self._gradients = (torch.zeros(len(self._owner), _ROW, device=device) for _ in range(2))
+        rows = self._rows.tolist()
+        for tensor, weights, gradients in zip(
+            tensors, self._weights.split(rows), self._gradients.split(rows), strict=True
+        ):
+            tensor.data = weights.view(-1)[: tensor.numel()].view(tensor.shape).copy_(tensor.data)
+            tensor.grad = gradients.view(-1)[: tensor.numel()].view(tensor.shape)
+
+        self.steps = 0
+        self._state = {
+            "momentum": torch.zeros_like(self._weights),
+            "square": torch.zeros_like(self._weights),
+            "rms": self._rms(),
+            "scale_gradients": torch.zeros(_SCALE_PERIOD, len(tensors), device=device),
+            "scale_square": torch.zeros(len(tensors), device=device),
+            "norms": torch.zeros(_CLIPPING_PERIOD, device=device),
+            "threshold": torch.tensor(torch.inf, device=device),
+        }
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"steps": torch.tensor(self.steps), **self._state}
+
+    def load_state_dict(self, stored: Mapping[str, Tensor]) -> None:
+        self.steps = int(stored["steps"])
+        for name, tensor in self._state.items():
+            tensor.copy_(stored[name])
+
+    def zero_grad(self) -> None:
+        self._gradients.zero_()
+
+    @torch.no_grad()
+    def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
+        """Update the parameters and zero their gradients. Returns the gradient's norm, before clipping.
+
+        If that is not finite, parameters and moments stay as they are.
+        """
+        state = self._state
+        norm = gradient_scale * self._gradient_norm()
+        healthy = norm.isfinite()
+        factor = torch.where(healthy, gradient_scale * self._clipping_factor(norm, healthy), 0.0)
+        along_weights = self._per_tensor(
+            torch.cat([(self._gradients[s] * self._weights[s]).sum(1) for s in self._slabs])
+        )
+        state["scale_gradients"][self.steps % _SCALE_PERIOD] = torch.where(healthy, factor * along_weights, 0.0)
+        growth = self._growth(lr)[self._owner, None] if (self.steps + 1) % _SCALE_PERIOD == 0 else None
+
+        correction = 1 - _BETA2 ** (self.steps + 1)
+        root_correction = correction**0.5 if correction < 0.99 else 1.0
+        size = torch.where(self._is_scalar, _SCALE_LR, state["rms"].clamp(min=_LEAST_RMS))
+        step_size = (-lr * root_correction * size)[self._owner, None]
+        moving = healthy.float()
+        for slab in self._slabs:
+            weights, gradient = self._weights[slab], self._gradients[slab].nan_to_num_(0, 0, 0).mul_(factor)
+            square = state["square"][slab].lerp_(gradient.square(), moving * (1 - _BETA2))
+            change = gradient.div_(square.sqrt().add_(_EPSILON * root_correction)).mul_(step_size[slab])
+            if growth is not None:
+                change.addcmul_(weights, growth[slab])
+            weights.addcmul_(state["momentum"][slab].lerp_(change, moving * (1 - _BETA1)), moving)
+            gradient.zero_()
+        self._weights[self._scalar_rows] = self._weights[self._scalar_rows].clamp(-_MOST_SCALAR, _MOST_SCALAR)
+        self.steps += 1
+        return norm
+
+    def _per_tensor(self, row_sums: Tensor) -> Tensor:
+        # Unlike index_add, this adds in a fixed order on a GPU, so that all ranks keep the same weights.
+        return torch.segment_reduce(row_sums, "sum", lengths=self._rows, unsafe=True)
+
+    def _rms(self) -> Tensor:
+        return (self._per_tensor(torch.linalg.vector_norm(self._weights, dim=1).square()) / self._sizes).sqrt()
+
+    def _gradient_norm(self) -> Tensor:
+        """Each tensor's gradient counts by the size of its steps."""
+        squares = self._per_tensor(torch.linalg.vector_norm(self._gradients, dim=1).square())
+        return (squares * torch.where(self._is_scalar, _SCALE_LR, self._state["rms"]).square()).sum().sqrt()
+
+    def _clipping_factor(self, norm: Tensor, healthy: Tensor) -> Tensor:
+        norms, threshold = self._state["norms"], self._state["threshold"]
+        if self.steps:
+            norms[self.steps % _CLIPPING_PERIOD] = torch.where(healthy, norm, torch.inf)
+            early = self.steps in _EARLY_CLIPPING_STEPS
+            if early or self.steps % _CLIPPING_PERIOD == 0:
+                recent = norms.sort().values[-min(self.steps, _CLIPPING_PERIOD) :]
+                # An estimate from few steps gets twice the room. A median of 0, from empty steps, would stop learning.
+                median = recent[len(recent) // 4 * 2]
+                threshold.copy_(torch.where(median > 0, self._clipping * (2 if early else 1) * median, threshold))
+        return (threshold / (norm + 1e-20)).clamp(max=1)
+
+    def _growth(self, lr: float) -> Tensor:
+        """The relative change in each tensor's size: an Adam step without momentum, on the last few gradients."""
+        gradients, rms = self._state["scale_gradients"], self._state["rms"].copy_(self._rms())
+        beta = _BETA2**_SCALE_PERIOD
+        square = self._state["scale_square"].lerp_(gradients.square().mean(0), 1 - beta)
+        correction = 1 - beta ** ((self.steps + 1) // _SCALE_PERIOD)
+        growth = -lr * _SCALE_LR * correction**0.5 * gradients.sum(0) / (square.sqrt() + _EPSILON)
+        growth = growth.clamp(-_MOST_SCALE_STEP, _MOST_SCALE_STEP).minimum((_MOST_RMS - rms) / rms)
+        return torch.where(self._is_scalar | (rms < _LEAST_RMS), 0.0, growth)

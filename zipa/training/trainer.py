@@ -1,0 +1,226 @@
+"""The training loop, for any model and objective, on any number of ranks."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from zipa.console import log
+from zipa.data.index import CutIndex
+from zipa.data.plan import Cursor, Step
+from zipa.errors import AudioError, ZipaError, some
+from zipa.files import digest
+from zipa.inference.recogniser import Recogniser, transcribe_each
+from zipa.models.store import read_weights
+from zipa.report import Report
+from zipa.scoring.score import Comparison
+from zipa.training.config import TrainConfig, as_dotted
+from zipa.training.experiment import Experiment, Progress, read_optimiser_state
+from zipa.training.feed import Feed
+from zipa.training.learner import Learner
+from zipa.training.monitor import Monitor
+from zipa.training.start import first_model
+from zipa.training.stopping import on_stop_signal
+from zipa.training.world import World
+
+MOST_BAD_STEPS = 10
+"""A run stops after this many steps in a row with a gradient that is not finite, or with no usable cut."""
+_SAMPLES_SHOWN = 8
+
+
+def train(config: TrainConfig, data: Path, folder: Path, world: World, init: str | None = None) -> bool:
+    """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
+    experiment = Experiment(folder)
+    stop_requested = threading.Event()
+    with ExitStack() as stack:
+        stack.enter_context(on_stop_signal(stop_requested.set))
+        index, dev = _open_data(data)
+        world.on_leader(experiment.lock)
+        stack.callback(experiment.unlock)
+        trainer = Trainer(config, index, dev, experiment, world, data, init)
+        return trainer.run(stop_requested)
+
+
+def _open_data(data: Path) -> tuple[CutIndex, CutIndex | None]:
+    has_splits = (data / "train").exists()
+    dev = CutIndex(data / "dev") if has_splits and (data / "dev").exists() else None
+    index = CutIndex(data / "train" if has_splits else data)
+    if dev is None:
+        log.info("%s has no dev split, so there will be no validation", data)
+    return index, dev
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: TrainConfig,
+        index: CutIndex,
+        dev: CutIndex | None,
+        experiment: Experiment,
+        world: World,
+        data: Path,
+        init: str | None,
+    ) -> None:
+        model, config = first_model(config, data, init)
+        self.config, self.dev, self.experiment, self.world = config, dev, experiment, world
+        self.feed = Feed(index, model, config, world)
+        data_digest = digest(index.content_digest, model.tokens.symbols)
+        resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest))
+        self.learner = Learner(model, config, world.device)
+        self.progress = Progress(as_dotted(config), data_digest, Cursor(0, 0, world.size), self.feed.excluded)
+        if resumed:
+            checkpoint, self.progress = resumed
+            model.load_state_dict(read_weights(checkpoint))
+            self.learner.optimiser.load_state_dict(read_optimiser_state(checkpoint))
+            log.info("resuming from step %d", self.progress.step)
+        world.on_leader(lambda: experiment.write_config(config))
+
+        self._monitor: Monitor | None = None
+        # Since the last look at the device:
+        self._unchecked: list[tuple[Step, Tensor]] = []
+        self._report = Report()
+        self._sums: dict[str, Tensor] = {}
+        self._logged = self.progress.audio_seconds, self.progress.elapsed
+        self._bad_steps: list[Step] = []
+        self._norm = 0.0
+
+    def run(self, stop_requested: threading.Event) -> bool:
+        if self._share_done() < 1:
+            self._announce()
+            self.world.together(self._rehearse)
+            if self.world.size > 1:
+                self.learner.join_ranks()
+            with ExitStack() as stack:
+                if self.world.leads:
+                    self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
+                self._loop(stop_requested)
+        if self._share_done() < 1:
+            log.info("stopped and saved at step %d; the same command carries on", self.progress.step)
+            return False
+        steps = self.world.on_leader(lambda: self.experiment.write_model(self.config))
+        log.info("wrote %s, the mean of steps %s", self.experiment.folder / "model", ", ".join(map(str, steps)))
+        return True
+
+    def _announce(self) -> None:
+        parameters = sum(parameter.numel() for parameter in self.learner.model.parameters())
+        passes = f"{self.world.size} × {self.feed.passes} passes of up to {self.config.max_duration:g} s a step"
+        log.info(
+            "%s parameters on %s; %d cuts; %s", f"{parameters:,}", self.world.device, len(self.feed.plan.rows), passes
+        )
+        for reason, count in self.feed.excluded.total().dropped.items():
+            log.info("left out %d cuts %s", count, reason)
+
+    def _rehearse(self) -> None:
+        for draw in self.feed.plan.hardest():
+            self.learner.rehearse(self.feed.batches[draw][0])
+
+    def _loop(self, stop_requested: threading.Event) -> None:
+        config, progress = self.config, self.progress
+        began = time.monotonic() - progress.elapsed
+        with closing(self.feed.steps(progress.cursor)) as steps:
+            for step, loaded in steps:
+                sums, norm = self.learner.step([batch for batch, _ in loaded], len(loaded), progress.audio_seconds)
+                self._unchecked.append((step, norm))
+                for name, value in sums.items():
+                    self._sums[name] = self._sums.get(name, 0) + value.nan_to_num(0, 0, 0) * norm.isfinite()
+                for _, report in loaded:
+                    self._report.merge(report)
+                progress.step += 1
+                progress.cursor = step.after
+                progress.audio_seconds += self.feed.seconds(step)
+                stopping, progress.elapsed = self.world.largest(stop_requested.is_set(), time.monotonic() - began)
+
+                finished = self._share_done() >= 1
+                validate = finished or progress.step % config.validate_every == 0
+                record = validate or stopping or progress.step % config.log_every == 0
+                save = finished or stopping or progress.step % config.save_every == 0
+                if record or save or len(self._unchecked) >= MOST_BAD_STEPS:
+                    self._check_gradients()
+                if record:
+                    self._record(self._validate() if validate and not stopping else {})
+                if save:
+                    self._save()
+                if self._monitor:
+                    self._monitor.advance(progress.step, self._share_done())
+                if finished or stopping:
+                    return
+
+    def _share_done(self) -> float:
+        config, progress = self.config, self.progress
+        amounts = progress.step, progress.audio_seconds / 3600, progress.elapsed / 60
+        limits = config.max_steps, config.max_hours, config.max_minutes
+        return max(amount / limit for amount, limit in zip(amounts, limits, strict=True) if limit)
+
+    def _check_gradients(self) -> None:
+        """Read the last few steps' norms. They are the same on all ranks, so all decide alike."""
+        norms = torch.stack([norm for _, norm in self._unchecked]).cpu()
+        for (step, _), norm, finite in zip(self._unchecked, norms.tolist(), norms.isfinite().tolist(), strict=True):
+            self.progress.skipped_steps += not finite
+            self._bad_steps = [] if finite else [*self._bad_steps, step]
+            self._norm = norm
+            if len(self._bad_steps) >= MOST_BAD_STEPS:
+                rows = (row for bad in self._bad_steps for draw in bad.draws for row in draw.rows.tolist())
+                cuts = list(dict.fromkeys(map(self.feed.index.id, rows)))
+                good = list(self.experiment.checkpoints().values())  # a skipped step leaves the weights as they were
+                raise ZipaError(
+                    f"{MOST_BAD_STEPS} steps in a row had gradients that were not finite, on the cuts {some(cuts, 20)}; "
+                    + (f"the last good checkpoint is {good[-1]}" if good else "there is no checkpoint yet")
+                )
+        self._unchecked.clear()
+
+    def _record(self, extra: dict[str, float]) -> None:
+        progress = self.progress
+        sums: Counter[str] = Counter()
+        for own, report in self.world.gather(({name: x.item() for name, x in self._sums.items()}, self._report)):
+            sums.update(own)
+            progress.report.merge(report)
+        self._sums, self._report = {}, Report()
+        total = progress.report.total()
+        if not total.kept:
+            raise ZipaError(f"no cut so far could be used: {progress.report.summary()}")
+        tokens = sums.pop("tokens")
+        values = {name: value / tokens for name, value in sums.items() if tokens}
+        values |= {
+            "epoch": progress.cursor.epoch,
+            "audio_seconds": progress.audio_seconds,
+            "elapsed": progress.elapsed,
+            "audio_per_second": (progress.audio_seconds - self._logged[0]) / (progress.elapsed - self._logged[1]),
+            "lr": self.learner.learning_rate(progress.audio_seconds),
+            "gradient_norm": self._norm,
+            "skipped_steps": progress.skipped_steps,
+            "cuts_left_out": total.received - total.kept,
+        }
+        self._logged = progress.audio_seconds, progress.elapsed
+        self.world.on_leader(lambda: self._monitor and self._monitor.record(progress.step, values | extra))
+
+    def _validate(self) -> dict[str, float]:
+        if (dev := self.dev) is None:
+            return {}
+        transcriber = Recogniser(self.learner.model, self.world.device, self.config.precision).transcriber()
+        own = (row for row in range(self.world.rank, len(dev), self.world.size) if dev.label(row))
+        heard = {
+            row: r.text for row, r in transcribe_each(transcriber, own, dev.audio) if not isinstance(r, AudioError)
+        }
+        texts = dict(sorted(item for part in self.world.gather(heard) for item in part.items()))
+        if not (self._monitor and texts):
+            return {}
+        shown = list(texts)[:: -(-len(texts) // _SAMPLES_SHOWN)]
+        self._monitor.show_samples(self.progress.step, [(dev.id(row), dev.label(row), texts[row]) for row in shown])
+        references, hypotheses = {str(row): dev.label(row) for row in texts}, {str(row): t for row, t in texts.items()}
+        scores = Comparison(references, hypotheses, keep_tones=self.learner.model.tokens.style.tones).scores()
+        return {f"dev_{name}": scores[name] for name in ("per", "pfer", "utterances") if scores[name] is not None}
+
+    def _save(self) -> None:
+        for report in self.world.gather(self._report):
+            self.progress.report.merge(report)
+        self._report = Report()
+
+        def write() -> None:
+            self.experiment.save(self.learner.model, self.learner.optimiser.state_dict(), self.progress, self.config)
+            self.progress.report.write(self.experiment.folder, step=self.progress.step)
+
+        self.world.on_leader(write)
