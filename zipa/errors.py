@@ -2,9 +2,21 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 
 UNREADABLE = "unreadable audio"
 """The reason under which reports count an `AudioError`."""
+
+
+class Status(IntEnum):
+    """Exit statuses."""
+
+    OK = 0
+    SOME_FAILED = 1
+    WRONG_CALL = 2
+    CRASHED = 70
+    STOPPED_EARLY = 75
+    INTERRUPTED = 130
 
 
 class ZipaError(Exception):

@@ -47,7 +47,8 @@ class Fbank(nn.Module):
         frames = frames - frames.mean(-1, keepdim=True)
         # The window is zero at its first sample, so that sample's missing predecessor does not matter.
         shaped = frames.new_zeros(*frames.shape[:2], _FFT)
-        torch.sub(frames[..., 1:], frames[..., :-1], alpha=_PRE_EMPHASIS, out=shaped[..., 1:_WINDOW])
+        # Not fused with `alpha`: a quiet band's energy depends on this rounding, and models were trained with it.
+        torch.sub(frames[..., 1:], _PRE_EMPHASIS * frames[..., :-1], out=shaped[..., 1:_WINDOW])
         shaped[..., :_WINDOW] *= self.window
         parts = torch.view_as_real(torch.fft.rfft(shaped)).flatten(-2)
         energies = parts.square_() @ self.filters

@@ -2,13 +2,13 @@
 
 import sys
 import traceback
+from functools import partial
 from typing import NoReturn
 
 import click
 
 from zipa.cli import data, decode, score, train, transcribe
-from zipa.cli.common import CRASHED, INTERRUPTED, WRONG_CALL
-from zipa.errors import ZipaError
+from zipa.errors import Status, ZipaError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
@@ -33,9 +33,9 @@ for command in (
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command and return its exit status."""
+    """Run a command and return its exit status. Its context's `obj` runs it again, for other processes."""
     try:
-        return zipa.main(arguments, "zipa", standalone_mode=False) or 0
+        return zipa.main(arguments, "zipa", standalone_mode=False, obj=partial(run, arguments)) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         message = error.format_message()
     except click.ClickException as error:
@@ -44,13 +44,15 @@ def run(arguments: list[str]) -> int:
         message = f"zipa: {error}"
     except OSError as error:
         message = f"zipa: {error.filename}: {error.strerror}" if error.filename else f"zipa: {error}"
+    except ModuleNotFoundError as error:
+        message = f"zipa: this needs the Python package '{error.name}'; install zipa with its dependencies"
     except click.Abort:
-        return INTERRUPTED
+        return Status.INTERRUPTED
     except Exception:
         traceback.print_exc()  # Python's own status for this, 1, means "some items failed" here
-        return CRASHED
+        return Status.CRASHED
     click.echo(message, err=True)
-    return WRONG_CALL
+    return Status.WRONG_CALL
 
 
 def main() -> NoReturn:

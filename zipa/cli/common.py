@@ -1,12 +1,10 @@
-"""Exit statuses, and options that several commands share."""
+"""Options that several commands share."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
-
-SOME_FAILED, WRONG_CALL, CRASHED, STOPPED_EARLY, INTERRUPTED = 1, 2, 70, 75, 130
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)

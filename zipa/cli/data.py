@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, SOME_FAILED
-from zipa.errors import UNREADABLE, ZipaError, unknown
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
+from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 
 
 @click.command()
@@ -24,7 +24,7 @@ def prepare(corpus: str, source: Path, out: Path, keep_tones: bool, keep_ties: b
         raise unknown("corpus", corpus, preparation.READERS)
     report = preparation.prepare(preparation.READERS[corpus](source), out, Style(keep_ties, keep_tones))
     log.info("%s; see %s", report.summary(), out / "report.json")
-    return SOME_FAILED if UNREADABLE in report.dropped_items else 0
+    return Status.SOME_FAILED if UNREADABLE in report.dropped_items else 0
 
 
 @click.command()

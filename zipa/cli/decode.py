@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, SOME_FAILED, model_options, scoring_options, search_options
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, model_options, scoring_options, search_options
+from zipa.errors import Status
 
 
 @click.command()
@@ -49,4 +50,4 @@ def decode(
         log.info("%s has no labels to score against; the transcripts are in %s", data, out / "hyp.tsv")
     if report.dropped_items:
         log.warning("%s; these count as wholly deleted, and are named in %s", report.summary(), out / "report.json")
-    return SOME_FAILED if report.dropped_items else 0
+    return Status.SOME_FAILED if report.dropped_items else 0

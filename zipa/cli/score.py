@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from zipa.cli.common import EXISTING, FILE, SOME_FAILED, scoring_options
-from zipa.errors import ZipaError, some
+from zipa.cli.common import EXISTING, FILE, scoring_options
+from zipa.errors import Status, ZipaError, some
 
 
 @click.command()
@@ -39,7 +39,7 @@ def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tone
     for heading, entries in notes.items():
         if entries:
             log.warning("%s: %s", heading, some(entries))
-    return SOME_FAILED if comparison.missing or comparison.unexpected else 0
+    return Status.SOME_FAILED if comparison.missing or comparison.unexpected else 0
 
 
 @click.command()

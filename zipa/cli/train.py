@@ -2,10 +2,12 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, STOPPED_EARLY, device_option
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option
+from zipa.errors import Status
 
 
 @click.command()
@@ -15,7 +17,12 @@ from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, STOPPED_EARLY, device_o
 @click.option("--max-steps", type=COUNT)
 @click.option("--max-duration", type=float, help="Padded seconds of audio in one pass on one device.")
 @click.option("--init", help="A model to start from. It decides the encoder's shape and the tokens.")
+@click.option("--start-over", is_flag=True, help="If another run has finished in --exp-dir, move it to earlier/.")
 @device_option
+@click.option("--world-size", type=COUNT, default=1, help="How many devices to train on, over all nodes.")
+@click.option("--nodes", type=COUNT, default=1, envvar="ZIPA_NODES", help="How many machines run this command.")
+@click.option("--node-rank", type=click.IntRange(0), default=0, envvar="SLURM_NODEID", help="Which of them this is.")
+@click.option("--rendezvous", metavar="HOST:PORT", envvar="ZIPA_RENDEZVOUS", help="Where they meet: on the first.")
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 def train(
     config_name: str,
@@ -24,18 +31,26 @@ def train(
     max_steps: int | None,
     max_duration: float | None,
     init: str | None,
+    start_over: bool,
     device: str,
+    world_size: int,
     overrides: tuple[str, ...],
+    **cluster: Any,
 ) -> int:
     """Train a model. KEY=VALUE changes a setting, as in optimiser.lr=0.03."""
     from zipa.console import show_messages
     from zipa.training import trainer
     from zipa.training.config import load_config
-    from zipa.training.world import join_world
+    from zipa.training.world import is_launched, join_world
 
     flags = {"max_steps": max_steps, "max_duration": max_duration}
     settings = [*overrides, *(f"{name}={value}" for name, value in flags.items() if value is not None)]
+    if world_size > 1 and not is_launched():
+        from zipa.training.launch import Cluster, launch
+
+        load_config(config_name, settings)  # a misspelling need not wait for the ranks to start
+        return launch(click.get_current_context().obj, world_size, Cluster(**cluster), device)
     with join_world(device) as world:
         show_messages(logging.INFO if world.leads else logging.WARNING)
         config = load_config(config_name, settings, on_cpu=world.device.type == "cpu")
-        return 0 if trainer.train(config, data, exp_dir, world, init) else STOPPED_EARLY
+        return 0 if trainer.train(config, data, exp_dir, world, init, start_over) else Status.STOPPED_EARLY

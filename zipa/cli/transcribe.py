@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from zipa.cli.common import SOME_FAILED, model_options, search_options
+from zipa.cli.common import model_options, search_options
+from zipa.errors import Status
 
 
 @click.command()
@@ -39,7 +40,7 @@ def transcribe(
     for path, result in transcribe_each(transcriber, audio, read_audio):
         if isinstance(result, AudioError):
             log.warning("zipa: %s", result)
-            status = SOME_FAILED
+            status = Status.SOME_FAILED
         elif form == "json":
             click.echo(json.dumps({"path": str(path), **dataclasses.asdict(result)}, ensure_ascii=False))
         else:

@@ -1,5 +1,6 @@
 """The transducer's head: a stateless decoder and a joiner (Ghodsi et al. 2020; Kuang et al., arXiv 2206.13236)."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -27,7 +28,8 @@ class Transducer(nn.Module):
     def __init__(self, config: TransducerConfig, encoder_dim: int, token_count: int) -> None:
         super().__init__()
         dim, self.context = config.decoder_dim, config.context
-        self.embedding = nn.Embedding(token_count, dim)
+        # Unit variance. Uniform, because normal values take seconds to make in a meta model.
+        self.embedding = nn.Embedding.from_pretrained(torch.empty(token_count, dim).uniform_(-(3**0.5), 3**0.5), False)
         self.mix = nn.Conv1d(dim, dim, config.context, groups=dim // GROUP_WIDTH, bias=False)
         self.constrain_embedding = Balancer((0.0, 1.0), (0.5, 1.0), rate=0.05)
         self.constrain_state = Balancer((0.0, 1.0), (0.5, 1.0), rate=0.05)

@@ -1,5 +1,6 @@
 """From transcripts to phone ids, by our rules or by a paper's. A whole corpus is split in one compiled pass."""
 
+import itertools
 import string
 import unicodedata
 from collections import Counter
@@ -36,7 +37,7 @@ class Phones:
         """Each transcript with one character for each phone, which is the form that RapidFuzz is quick on."""
         joined = self.ids.astype("<u2").tobytes().decode("utf-16-le")
         bounds = self.bounds.tolist()
-        return [joined[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        return [joined[start:end] for start, end in itertools.pairwise(bounds)]
 
 
 def normalised_phones(texts: Sequence[str], keep_tones: bool = False) -> Phones:

@@ -37,7 +37,7 @@ def beam_search(
     ended = (torch.arange(time, device=device)[:, None] >= lengths)[..., None, None]
 
     scores = F.pad(torch.zeros(batch, 1, device=device), (0, width - 1), value=-torch.inf)
-    # What a slot remembers: its state in the automaton, the hashes of its tokens with and without the last, its context.
+    # A slot holds its state in the automaton, the hashes of its tokens with and without the last, and its context.
     memory = torch.tensor([0, 1, 0, *[NOTHING] * (head.context - 1), BLANK], device=device).expand(batch, width, -1)
     choices = torch.empty(time, batch, width, dtype=torch.long, device=device)
     log_confidences = torch.empty(time, batch, width, device=device)
@@ -81,7 +81,7 @@ def _merge_twins(candidates: Tensor, scores: Tensor, memory: Tensor) -> Tensor:
 
 
 def _keep_a_whole_one(candidates: Tensor, chosen: Tensor, is_whole: Tensor) -> tuple[Tensor, Tensor]:
-    """Give the last slot to the best candidate that ends on a whole phone, if it has none, so that one can be returned."""
+    """The best candidate that ends on a whole phone always gets a slot, so that there is one to return."""
     best = candidates.masked_fill(~is_whole, -torch.inf).argmax(1)
     chosen[:, -1] = torch.where((chosen == best[:, None]).any(1), chosen[:, -1], best)
     return candidates.gather(1, chosen), chosen

@@ -64,10 +64,11 @@ class TrainConfig(Settings, frozen=True):
             raise ValueError("training would never end: set max_steps, max_hours or max_minutes")
 
 
-FREE_ON_RESUME = frozenset(TrainConfig.__struct_fields__[TrainConfig.__struct_fields__.index("max_steps") :]) | {
-    "loss.back_end"
-}
-"""Settings that change neither the model nor what it is shown."""
+FREE_ON_RESUME = frozenset(
+    {"max_steps", "max_hours", "max_minutes", "log_every", "validate_every", "save_every", "keep_last", "average"}
+    | {"precision", "workers", "compile", "recompute", "loss.back_end", "tokens"}
+)
+"""Settings that change neither the model nor what it is shown. The tokens are compared by content, not by path."""
 
 
 def preset_names() -> list[str]:

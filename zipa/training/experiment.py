@@ -1,5 +1,6 @@
 """An experiment folder: its settings, its checkpoints and its final model."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import yaml
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from zipa.console import log
 from zipa.data.plan import Cursor
 from zipa.errors import ZipaError, some
 from zipa.files import check_version, flush_to_disk, remove, staged, write_json, write_text
@@ -22,6 +24,11 @@ from zipa.training.config import FREE_ON_RESUME, TrainConfig, as_dotted
 
 FORMAT_VERSION = 1
 _PROGRESS, _OPTIMISER = "progress.json", "optimiser.safetensors"
+_CONTENTS = ("checkpoints", "config.yaml", "log.jsonl", "report.json", "tensorboard", "decode", "model")
+
+
+class OtherRun(Exception):
+    """The folder holds a run that this one cannot continue."""
 
 
 class Progress(msgspec.Struct):
@@ -61,12 +68,29 @@ class Experiment:
         names = (re.fullmatch(r"step-(\d+)", path.name) for path in self.folder.glob("checkpoints/step-*"))
         return dict(sorted((int(name[1]), self.folder / "checkpoints" / name[0]) for name in names if name))
 
-    def resume_point(self, config: TrainConfig, data_digest: str) -> tuple[Path, Progress] | None:
-        """The last checkpoint, provided that it belongs to this run."""
+    def resume_point(self, config: TrainConfig, data_digest: str, start_over: bool) -> tuple[Path, Progress] | None:
+        """The last checkpoint, provided that it belongs to this run.
+
+        With `start_over`, another run that has finished here is moved to `earlier/<number>/`.
+        """
+        try:
+            return self._own_checkpoint(config, data_digest)
+        except OtherRun as reason:
+            if not (start_over and (self.folder / "model").exists()):
+                raise ZipaError(f"{reason}; choose another --exp-dir") from None
+            aside = next(path for n in itertools.count(1) if not (path := self.folder / "earlier" / str(n)).exists())
+            log.info("%s; moving that run to %s", reason, aside)
+            aside.mkdir(parents=True)
+            for name in _CONTENTS:
+                if (self.folder / name).exists():
+                    (self.folder / name).rename(aside / name)
+            return None
+
+    def _own_checkpoint(self, config: TrainConfig, data_digest: str) -> tuple[Path, Progress] | None:
         checkpoint = next(reversed(self.checkpoints().values()), None)
         if checkpoint is None:
             if (self.folder / "model").exists():
-                raise ZipaError(f"{self.folder} holds a model but no checkpoint to resume; choose another --exp-dir")
+                raise OtherRun(f"{self.folder} holds a model but no checkpoint to resume")
             return None
         path = checkpoint / _PROGRESS
         try:
@@ -79,9 +103,11 @@ class Experiment:
         before, now = as_dotted(build(TrainConfig, progress.settings)), as_dotted(config)
         names = sorted((before.keys() | now.keys()) - FREE_ON_RESUME)
         if changed := [f"{n} was {before.get(n)}, now {now.get(n)}" for n in names if before.get(n) != now.get(n)]:
-            raise ZipaError(f"{self.folder} has other settings ({some(changed, 3)}); choose another --exp-dir")
+            raise OtherRun(f"{self.folder} has other settings ({some(changed, 3)})")
         if progress.data_digest != data_digest:
-            raise ZipaError(f"{self.folder} was trained on other data or tokens; choose another --exp-dir")
+            raise OtherRun(f"{self.folder} was trained on other data or tokens")
+        if config.max_steps and config.max_steps < progress.step:
+            raise OtherRun(f"{self.folder} is at step {progress.step}, past max_steps")
         return checkpoint, progress
 
     def write_config(self, config: TrainConfig) -> None:

@@ -28,11 +28,13 @@ from zipa.training.stopping import on_stop_signal
 from zipa.training.world import World
 
 MOST_BAD_STEPS = 10
-"""A run stops after this many steps in a row with a gradient that is not finite, or with no usable cut."""
+"""A run stops after this many steps in a row with a gradient that is not finite."""
 _SAMPLES_SHOWN = 8
 
 
-def train(config: TrainConfig, data: Path, folder: Path, world: World, init: str | None = None) -> bool:
+def train(
+    config: TrainConfig, data: Path, folder: Path, world: World, init: str | None = None, start_over: bool = False
+) -> bool:
     """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
     experiment = Experiment(folder)
     stop_requested = threading.Event()
@@ -41,7 +43,7 @@ def train(config: TrainConfig, data: Path, folder: Path, world: World, init: str
         index, dev = _open_data(data)
         world.on_leader(experiment.lock)
         stack.callback(experiment.unlock)
-        trainer = Trainer(config, index, dev, experiment, world, data, init)
+        trainer = Trainer(config, index, dev, experiment, world, data, init, start_over)
         return trainer.run(stop_requested)
 
 
@@ -64,12 +66,13 @@ class Trainer:
         world: World,
         data: Path,
         init: str | None,
+        start_over: bool,
     ) -> None:
         model, config = first_model(config, data, init)
         self.config, self.dev, self.experiment, self.world = config, dev, experiment, world
         self.feed = Feed(index, model, config, world)
         data_digest = digest(index.content_digest, model.tokens.symbols)
-        resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest))
+        resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))
         self.learner = Learner(model, config, world.device)
         self.progress = Progress(as_dotted(config), data_digest, Cursor(0, 0, world.size), self.feed.excluded)
         if resumed:
@@ -167,7 +170,7 @@ class Trainer:
                 cuts = list(dict.fromkeys(map(self.feed.index.id, rows)))
                 good = list(self.experiment.checkpoints().values())  # a skipped step leaves the weights as they were
                 raise ZipaError(
-                    f"{MOST_BAD_STEPS} steps in a row had gradients that were not finite, on the cuts {some(cuts, 20)}; "
+                    f"{MOST_BAD_STEPS} steps in a row had non-finite gradients, on the cuts {some(cuts, 20)}; "
                     + (f"the last good checkpoint is {good[-1]}" if good else "there is no checkpoint yet")
                 )
         self._unchecked.clear()

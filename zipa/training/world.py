@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from zipa.errors import ZipaError
+from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
 
 T = TypeVar("T")
@@ -18,12 +18,9 @@ _PATIENCE = timedelta(hours=2)
 """Long enough for one rank to index a large corpus while the others wait."""
 
 
-def launched_size() -> int:
-    return int(os.environ.get("WORLD_SIZE", 1))
-
-
-def launched_rank() -> int:
-    return int(os.environ.get("RANK", 0)) if launched_size() > 1 else 0
+def is_launched() -> bool:
+    """Whether this process is one of several ranks."""
+    return "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
 @dataclass(frozen=True)
@@ -73,15 +70,20 @@ class World:
 
 @contextmanager
 def join_world(device_name: str) -> Iterator[World]:
-    alone = launched_size() == 1
+    alone = not is_launched()
     device = choose_device(device_name, None if alone else int(os.environ["LOCAL_RANK"]))
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if alone:
         yield World(device)
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    store, rank, size = next(dist.rendezvous("env://", timeout=_PATIENCE))
+    back_end = "nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(back_end, timeout=_PATIENCE, world_size=size, rank=rank, store=store)
     try:
-        yield World(device, launched_rank(), launched_size(), dist.new_group(backend="gloo", timeout=_PATIENCE))
-    finally:
-        dist.destroy_process_group()
+        yield World(device, rank, size, dist.new_group(backend="gloo", timeout=_PATIENCE))
+    except (ZipaError, OSError) as error:
+        if store.add(f"said {error}", 1) > 1:  # most refusals reach every rank, and one line is enough
+            raise SystemExit(Status.WRONG_CALL) from None
+        raise
+    dist.destroy_process_group()

@@ -36,3 +36,4 @@ validate_every: 250
 save_every: 50
 keep_last: 2
 average: 10
+precision: fp32  # on a CPU, bf16 is slower than fp32 for matrices this small

@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154  # the folders are set in tools/recipe.sh
+# The training and decoding stages that recipes share.
+
+option --device auto "cpu, cuda or cuda:N"
+option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
+
+# train_stage NUMBER NAME [ARGUMENT...]: train conf/NAME.yaml into $exp_dir/NAME, and average its last checkpoints.
+train_stage() {
+  local number=$1 name=$2
+  shift 2
+  stage "$number" "train and average $name" "$exp_dir/$name/model" \
+    "$conf/$name.yaml" "$data_dir/train" "$data_dir/lang/tokens.txt" -- \
+    train_here --config "$conf/$name.yaml" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over \
+    "tokens=$data_dir/lang/tokens.txt" "$@" "${settings[@]}"
+}
+
+# Kept out of a stage's command, because a finished model does not go stale when the hardware changes.
+train_here() {
+  local status=0
+  ${ZIPA_ON_EACH_NODE:-} python -P -m zipa train --device "$device" --world-size "$world_size" "$@" &
+  # Pass on a request to stop, and wait while the trainer saves.
+  trap 'kill -TERM $! 2>/dev/null || true' INT TERM USR1
+  while status=0 && { wait $! || status=$?; } && kill -0 $! 2>/dev/null; do :; done
+  trap - INT TERM USR1
+  return "$status"
+}
+
+# decode_stage NUMBER NAME MODEL TEST_SET FOLDER [ARGUMENT...]
+decode_stage() {
+  local number=$1 name=$2 model=$3 test_set=$4 folder=$5
+  shift 5
+  local out=$exp_dir/$name/decode/$test_set
+  stage "$number" "decode $test_set with $name" "$out/scores.json" "$model" "$folder" -- \
+    zipa decode --model "$model" --data "$folder" --out "$out" --device "$device" "$@" >/dev/null
+}
+
+results_stage() {
+  in_range "$1" || return 0
+  say "stage $1: scores, also in $exp_dir/results.json"
+  zipa results "$exp_dir"
+}

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Run the tests, making .venv first if need be. Arguments go to pytest.
+set -euo pipefail
+
+extras=dev
+source "$(dirname "$0")/env.sh"
+cd "$root"
+exec python -m pytest "$@"
