@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from synthetic import MICRO, write_corpus
+
+from zipa.cli import run
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["ZIPA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus"), train=120, dev=6, test=12)
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory, private_cache):
+    """An experiment whose model has both heads, and has learnt the synthetic language."""
+    folder = tmp_path_factory.mktemp("trained")
+    joint = ["model.ctc=true", "loss.ctc=1", "loss.warm_up=50", "max_steps=300", "save_every=20"]
+    assert run(["train", "--config", "transducer-tiny", "--data", str(corpus), "--exp-dir", str(folder), *MICRO, *joint]) == 0
+    return folder
+
+
+@pytest.fixture
+def zipa_cli(capsys):
+    """Run a command in this process. Returns its status, its output and its messages."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        return run(list(map(str, arguments))), *capsys.readouterr()
+
+    return call
