@@ -18,3 +18,15 @@ unpack_debian_packages() (
   done
   cd .. && rm -r .apt
 )
+
+# download_debian_packages FOLDER PACKAGE...: as above, but FOLDER appears only once it is whole.
+download_debian_packages() {
+  [[ -e $1 ]] && return
+  rm -rf "$1.partial"
+  if ! unpack_debian_packages "$1.partial" "${@:2}"; then
+    rm -rf "$1.partial"
+    echo "cannot fetch the Debian packages ${*:2} through apt; you can unpack them into $1 yourself" >&2
+    return 2
+  fi
+  mv "$1.partial" "$1"
+}

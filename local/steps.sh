@@ -25,17 +25,34 @@ train_here() {
   return "$status"
 }
 
-# decode_stage NUMBER NAME MODEL TEST_SET FOLDER [ARGUMENT...]
+# decode_stage NUMBER NAME MODEL [ARGUMENT...]: decode every test set into $exp_dir/NAME/decode.
 decode_stage() {
-  local number=$1 name=$2 model=$3 test_set=$4 folder=$5
-  shift 5
-  local out=$exp_dir/$name/decode/$test_set
-  stage "$number" "decode $test_set with $name" "$out/scores.json" "$model" "$folder" -- \
-    zipa decode --model "$model" --data "$folder" --out "$out" --device "$device" "$@" >/dev/null
+  local number=$1 name=$2 model=$3 inputs=() folder test_set
+  shift 3
+  [[ $model == "$exp_dir"/* || -e $model ]] && inputs=("$model") # a released model is a name, not a file
+  in_range "$number" || return 0
+  while read -r test_set folder; do
+    stage "$number" "decode $test_set with $name" "$exp_dir/$name/decode/$test_set/scores.json" "${inputs[@]}" \
+      "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \
+      --device "$device" "$@" >/dev/null </dev/null
+  done < <(test_sets)
 }
 
+# Lines of a name and a folder: the splits of $data_dir that are tests, then the corpora in $data_dir/eval.
+test_sets() {
+  local folder name
+  for folder in "$data_dir"/{*test*,doreco}; do
+    if [[ -d $folder ]]; then echo "${folder##*/} $folder"; fi
+  done
+  for folder in "$data_dir"/eval/*/*; do
+    name=${folder#"$data_dir"/eval/} && name=${name%/test}
+    if [[ -d $folder && ! -d $data_dir/$name ]]; then echo "${name/\//-} $folder"; fi
+  done
+}
+
+# results_stage NUMBER [ARGUMENT...]
 results_stage() {
   in_range "$1" || return 0
   say "stage $1: scores, also in $exp_dir/results.json"
-  zipa results "$exp_dir"
+  zipa results "$exp_dir" "${@:2}"
 }

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -5,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from synthetic import MICRO, write_corpus
 
 from zipa.cli import run
+from zipa.data.index import CutIndex
+from zipa.data.provenance import read_provenance
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -27,7 +30,10 @@ def trained(corpus, tmp_path_factory, private_cache):
     """An experiment whose model has both heads, and has learnt the synthetic language."""
     folder = tmp_path_factory.mktemp("trained")
     joint = ["model.ctc=true", "loss.ctc=1", "loss.warm_up=50", "max_steps=300", "save_every=20"]
-    assert run(["train", "--config", "transducer-tiny", "--data", str(corpus), "--exp-dir", str(folder), *MICRO, *joint]) == 0
+    assert (
+        run(["train", "--config", "transducer-tiny", "--data", str(corpus), "--exp-dir", str(folder), *MICRO, *joint])
+        == 0
+    )
     return folder
 
 
@@ -38,5 +44,20 @@ def zipa_cli(capsys):
     def call(*arguments):
         capsys.readouterr()
         return run(list(map(str, arguments))), *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def prepared(zipa_cli, tmp_path):
+    """Run `zipa prepare`. Returns the labels by split and id, and the report."""
+
+    def call(corpus, source, *options, status=0):
+        out = tmp_path / "prepared"
+        found, _, messages = zipa_cli("prepare", corpus, source, "--out", out, "--jobs", 1, *options)
+        assert found == status, messages
+        indexes = {split: CutIndex(out / split) for split in read_provenance(out).splits}
+        labels = {split: {i.id(row): i.label(row) for row in range(len(i))} for split, i in indexes.items()}
+        return labels, json.loads((out / "report.json").read_text())
 
     return call

@@ -59,7 +59,11 @@ def utterances(name, count, seed=0):
     random = np.random.default_rng([seed, *name.encode()])
     for number in range(count):
         phones = random_phones(random, random.integers(3, 10))
-        yield f"{name}-{number}", speak(phones, random), {"text": "".join(phones), "language": ("aaa", "bbb")[number % 2]}
+        yield (
+            f"{name}-{number}",
+            speak(phones, random),
+            {"text": "".join(phones), "language": ("aaa", "bbb")[number % 2]},
+        )
 
 
 def write_split(folder, cuts, per_shard=50):

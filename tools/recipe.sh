@@ -9,18 +9,20 @@ source "$root/tools/options.sh"
 option --stage 0 "the first stage to run"
 option --stop-stage 99 "the last stage to run"
 option --download-dir "$root/download" "where corpora are downloaded"
-option --data-dir "$root/data/$recipe" "where prepared data goes"
-option --exp-dir "$root/exp/$recipe" "where models and scores go"
+option --data-dir "" "where prepared data goes (default: $root/data/$recipe)"
+option --exp-dir "" "where models and scores go (default: $root/exp/$recipe)"
 option --env "${ZIPA_ENV:-}" "a Python environment to use as it is, instead of making .venv"
 
 begin() {
   parse_options "$@"
   [[ $stage$stop_stage =~ ^[0-9]+$ ]] || refuse "--stage and --stop-stage take whole numbers"
   [[ $(basename "$0") == train.sh || ${#settings[@]} == 0 ]] || refuse "${settings[0]} is a setting for train.sh"
+  [[ ${setting:-large} == large ]] || refuse "the only other setting is large"
+  local name=$recipe${setting:+-$setting}
   # One spelling for each folder, so that a stage is known as done from any working directory.
   download_dir=$(realpath -m -- "$download_dir")
-  data_dir=$(realpath -m -- "$data_dir")
-  exp_dir=$(realpath -m -- "$exp_dir")
+  data_dir=$(realpath -m -- "${data_dir:-$root/data/$name}")
+  exp_dir=$(realpath -m -- "${exp_dir:-$root/exp/$name}")
   export ZIPA_ENV=$env ZIPA_CACHE=${ZIPA_CACHE:-$data_dir/.cache}
   source "$root/tools/env.sh"
 }
@@ -31,6 +33,10 @@ in_range() {
 
 say() {
   echo "[$(date +%T)] $*" >&2
+}
+
+list_files() {
+  find -L "$1" -name '.?*' ! -samefile "$1" -prune -o -type f -printf '%P %s %T@\n' | LC_ALL=C sort
 }
 
 # stage NUMBER TITLE OUTPUT [INPUT...] -- COMMAND...
@@ -45,10 +51,7 @@ stage() {
   for input in "${inputs[@]}"; do
     [[ -e $input ]] || refuse "stage $number needs $input; run ./prepare.sh and any earlier stages first"
   done
-  state=$({
-    printf '%s\n' "$@"
-    for input in "${inputs[@]}"; do find -L "$input" -type f -printf '%P %s %T@\n' | LC_ALL=C sort; done
-  } | sha256sum)
+  state=$({ printf '%s\n' "$@" && for input in "${inputs[@]}"; do list_files "$input"; done; } | sha256sum)
   local stamp=${output%/*}/.${output##*/}.done
   if [[ -e $output && $(cat "$stamp" 2>/dev/null) == "$state" ]]; then
     say "stage $number: $title (already done)"
@@ -61,4 +64,11 @@ stage() {
   # From zipa, 1 means that some items failed and were reported, and that the rest were written.
   [[ $status == 0 || ($status == 1 && $1 == zipa && -e $output) ]] || exit "$status"
   echo "$state" >"$stamp"
+}
+
+# prepare_part NUMBER NAME READER SOURCE [ARGUMENT...]: prepare one of several corpora, and add it to $parts.
+prepare_part() {
+  local out=$data_dir/parts/$2
+  stage "$1" "prepare $4" "$out/corpus.json" "$4" -- zipa prepare "$3" "$4" --out "$out" "${@:5}"
+  parts+=("$out")
 }

@@ -20,7 +20,7 @@ def load(
     precision: str = "fp32",
     tokens: str | PathLike[str] | None = None,
 ) -> Recogniser:
-    """Open a model folder, an experiment folder, or a ZIPA or icefall checkpoint file.
+    """Open a model folder, an experiment folder, a ZIPA or icefall checkpoint file, or a released model by name.
 
     Args:
         model: Where the model is.

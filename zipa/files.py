@@ -7,11 +7,16 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import platformdirs
 import webencodings
+from filelock import FileLock, Timeout
 
 from zipa.errors import ZipaError
+
+T = TypeVar("T")
 
 
 def decode_text(data: bytes, origin: object) -> str:
@@ -51,6 +56,18 @@ def staged(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Make `folder` and claim it, until the block or this process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        claim = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise ZipaError(f"another job is working in {folder}") from None
+    with claim:
+        yield
+
+
 def flush_to_disk(folder: Path) -> None:
     """Make a folder's files survive a power cut."""
     for path in [*folder.iterdir(), folder]:
@@ -74,10 +91,17 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, to_json(value))
 
 
-def check_version(found: object, supported: int, origin: Path) -> None:
-    """Refuse a stored format that this release does not know."""
-    if found != supported:
-        raise ZipaError(f"{origin} has format version {found}, but this zipa reads version {supported}; upgrade zipa")
+def read_versioned(path: Path, kind: type[T], version: int) -> T:
+    """Read one of our JSON files, refusing a `format_version` that this release does not know."""
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=dict)
+        if (found := stored.get("format_version")) is None:
+            raise ZipaError(f"{path} was not written by zipa: it has no format_version")
+        if found != version:
+            raise ZipaError(f"{path} has format version {found}, but this zipa reads version {version}; upgrade zipa")
+        return msgspec.convert(stored, kind)
+    except msgspec.DecodeError as error:
+        raise ZipaError(f"{path} is damaged: {error}") from None
 
 
 def digest(*parts: object) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from zipa.files import write_json
+from zipa.files import read_versioned, write_json
 
 FORMAT_VERSION = 1
 NAMED_PER_REASON = 1000
@@ -78,3 +78,7 @@ class Report(msgspec.Struct):
         items = self.dropped_items.setdefault(reason, {})
         if len(items) < NAMED_PER_REASON:
             items[item] = detail
+
+
+def read_report(folder: Path) -> Report:
+    return read_versioned(folder / "report.json", Report, FORMAT_VERSION)

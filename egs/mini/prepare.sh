@@ -5,13 +5,40 @@ set -euo pipefail
 source "$(dirname "$0")/../../tools/recipe.sh"
 
 option --tokens zipa "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
+option --setting "" "large adds three hours of Czech and Dutch, and any --corpus; its folders are named mini-large"
+list_option --corpus "for the large setting: a prepared folder, or one that 'zipa prepare auto' reads"
+option --voxangeles "" "a copy of VoxAngeles, to score on as well"
 begin "$@"
+[[ -n $setting || ${#corpus[@]} == 0 ]] || refuse "--corpus needs --setting large"
 
 stage 0 "download the prompts" "$download_dir/asterisk" -- \
   "$root/local/download_asterisk.sh" "$download_dir/asterisk"
 
-stage 1 "clean the text, convert it to IPA, write Lhotse Shar" "$data_dir/train" "$download_dir/asterisk" -- \
-  zipa prepare asterisk "$download_dir/asterisk" --out "$data_dir"
+if [[ -z $setting ]]; then
+  stage 1 "clean the text, convert it to IPA, write Lhotse Shar" "$data_dir/train" "$download_dir/asterisk" -- \
+    zipa prepare asterisk "$download_dir/asterisk" --out "$data_dir"
+else
+  source "$root/local/debian.sh"
+  stage 0 "download the Czech and Dutch dialogue" "$download_dir/fillets" -- \
+    download_debian_packages "$download_dir/fillets" fillets-ng-data{,-cs,-nl}
+
+  parts=()
+  prepare_part 1 main asterisk "$download_dir/asterisk"
+  prepare_part 1 fillets fillets "$download_dir/fillets"
+  for folder in "${corpus[@]}"; do
+    folder=$(realpath -- "$folder")
+    if [[ -e $folder/corpus.json ]]; then parts+=("$folder"); else prepare_part 1 "${folder##*/}" auto "$folder"; fi
+  done
+  stage 1 "pool the corpora" "$data_dir/train" "${parts[@]}" -- zipa combine "${parts[@]}" --out "$data_dir"
+fi
 
 stage 2 "build the token list" "$data_dir/lang/tokens.txt" "$data_dir/train" -- \
   zipa tokens "$tokens" --data "$data_dir" --out "$data_dir/lang"
+
+if [[ -n $voxangeles ]]; then
+  voxangeles=$(realpath -- "$voxangeles")
+  stage 3 "prepare VoxAngeles" "$data_dir/eval/voxangeles/test" "$voxangeles" -- \
+    zipa prepare voxangeles "$voxangeles" --out "$data_dir/eval/voxangeles"
+fi
+
+stage 4 "describe the corpus" "$data_dir/report.html" "$data_dir/report.json" -- zipa report "$data_dir"

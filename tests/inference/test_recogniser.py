@@ -73,7 +73,9 @@ def test_decode_writes_transcripts_and_scores(options, zipa_cli, trained, corpus
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert status == 0 and "bbb" in out
     assert scores["utterances"] == 12 and scores["per"] < 10 and set(scores["languages"]) == {"aaa", "bbb"}
-    assert json.loads(zipa_cli("score", tmp_path / "ref.tsv", tmp_path / "hyp.tsv", "--json")[1])["per"] == scores["per"]
+    assert (
+        json.loads(zipa_cli("score", tmp_path / "ref.tsv", tmp_path / "hyp.tsv", "--json")[1])["per"] == scores["per"]
+    )
     assert "%WER" in (tmp_path / "errs.txt").read_text() and "hyp=" in (tmp_path / "recogs.txt").read_text()
 
 
@@ -84,5 +86,7 @@ def test_decode_takes_a_plain_lhotse_manifest(zipa_cli, trained, tmp_path):
     cut = Recording.from_file(tmp_path / "a.wav").to_cut().truncate(offset=0.5)
     cut.supervisions = [SupervisionSegment("s", "a", 0, cut.duration, text="".join(SAID))]
     CutSet([cut]).to_file(tmp_path / "cuts.jsonl.gz")
-    assert zipa_cli("decode", "--model", trained, "--data", tmp_path / "cuts.jsonl.gz", "--out", tmp_path / "out")[0] == 0
+    assert (
+        zipa_cli("decode", "--model", trained, "--data", tmp_path / "cuts.jsonl.gz", "--out", tmp_path / "out")[0] == 0
+    )
     assert json.loads((tmp_path / "out/scores.json").read_text())["per"] == 0

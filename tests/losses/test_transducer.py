@@ -47,7 +47,9 @@ def brute_force(log_probs, label, frames, allowed=None):
 def test_both_losses_and_their_gradients_equal_a_sum_over_alignments(width, device):
     am, lm, join, labels, frames, lengths = problem([5, 3, 1, 4], [4, 3, 1, 0], device)
     seen = []
-    losses = transducer_losses(am, lm, lambda r: seen.append(r) or join(r), labels, frames, lengths, width, 0, 0, "native")
+    losses = transducer_losses(
+        am, lm, lambda r: seen.append(r) or join(r), labels, frames, lengths, width, 0, 0, "native"
+    )
     sums = am[:, :, None] + lm[:, None]
     expected = [[], []]
     for i, ranges in enumerate(seen[0].tolist()):
@@ -73,7 +75,9 @@ def test_against_k2_s_stored_outputs(case):
     k2 = {name.split("/")[1]: x for name, x in golden("pruned_rnnt").items() if name.startswith(case)}
     am, lm, logits = (k2[name].requires_grad_() for name in ("am", "lm", "logits"))
     labels, lengths = k2["targets"].long(), (k2["frames"].long(), k2["target_lengths"].long())
-    loss, blank_use, symbol_use = native.simple_loss(am, lm, labels, *lengths, k2["am_scale"].item(), k2["lm_scale"].item())
+    loss, blank_use, symbol_use = native.simple_loss(
+        am, lm, labels, *lengths, k2["am_scale"].item(), k2["lm_scale"].item()
+    )
     pruned = native.pruned_loss(logits, labels, k2["ranges"].long(), *lengths)
     (loss + pruned).sum().backward()
     found = {

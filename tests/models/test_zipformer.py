@@ -32,7 +32,15 @@ def test_a_tap_reads_and_changes_the_stream():
 
 @pytest.mark.parametrize("step", [0, 3])
 def test_training_is_one_graph_that_reaches_every_parameter(step):
-    model = random_model(layers=(1,), dims=(32,), downsampling=(2,), feedforward_dims=(32,), unmasked_dims=(16,), heads=(2,), kernels=(7,)).train()
+    model = random_model(
+        layers=(1,),
+        dims=(32,),
+        downsampling=(2,),
+        feedforward_dims=(32,),
+        unmasked_dims=(16,),
+        heads=(2,),
+        kernels=(7,),
+    ).train()
     Pacer(model, model.encoder.blocks()).advance(step, 100.0)
     inputs = torch.randn(3, 60, 80), torch.tensor([60, 50, 41])
     gradients = []

@@ -105,7 +105,9 @@ def test_an_inventory_is_of_whole_phones_in_any_spelling():
     assert not any(allows(phones, text) for text in ("kʰ", "t", "a", "ʃ", "tʰʃ", "a\u0303ː"))
 
 
-@pytest.mark.parametrize(("phones", "message"), [(["a", "b̤"], "cannot write.*b̤"), (["A"], "U\\+0041"), ([], "no phones")])
+@pytest.mark.parametrize(
+    ("phones", "message"), [(["a", "b̤"], "cannot write.*b̤"), (["A"], "U\\+0041"), ([], "no phones")]
+)
 def test_a_bad_inventory_is_refused(phones, message):
     with pytest.raises(ZipaError, match=message):
         inventory_automaton(phones, zipa_tokens())

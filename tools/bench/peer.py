@@ -21,7 +21,9 @@ def peer_module(name: str) -> Any:
         spec = importlib.util.find_spec("zipformer")
         if spec is None:
             sys.exit("the peer is missing: pip install --no-deps zipformer==0.1.3")
-        sys.modules.update(zipformer=importlib.util.module_from_spec(spec), atdataset=MagicMock(), kaldialign=MagicMock())
+        sys.modules.update(
+            zipformer=importlib.util.module_from_spec(spec), atdataset=MagicMock(), kaldialign=MagicMock()
+        )
     return importlib.import_module(f"zipformer.{name}")
 
 

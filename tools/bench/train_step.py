@@ -43,13 +43,13 @@ def main(
 
     learner = Learner(PhoneModel(config.model, tokens), config, device)
     peer_step = peer_learner(config, len(tokens), device, BATCH_COUNT)
-    features = learner.model.features(batch.waveforms.to(device), batch.samples.to(device))
+    features, lengths = learner.model.features(batch.waveforms.to(device), batch.samples.to(device))
 
     def ours() -> None:
         learner.step([batch], 1, BATCH_COUNT * REFERENCE_BATCH_SECONDS)[1].item()
 
     def peer() -> None:
-        peer_step(*features, labels)
+        peer_step(features, lengths, labels)
         if on_gpu:
             torch.cuda.synchronize()
 

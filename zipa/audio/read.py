@@ -1,5 +1,6 @@
 """From files to waveforms."""
 
+import io
 from pathlib import Path
 
 import av
@@ -10,11 +11,13 @@ from zipa.audio import SAMPLE_RATE
 from zipa.errors import AudioError
 
 
-def read_audio(path: Path) -> np.ndarray:
-    """Decode any audio or video file. Channels are averaged."""
+def read_audio(source: Path | bytes) -> np.ndarray:
+    """Decode any audio or video file, or the contents of one. Channels are averaged."""
+    path = source if isinstance(source, Path) else Path("the audio")
     try:
         # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
-        with path.open("rb") as file, av.open(file, "r", "g722" if path.suffix == ".g722" else None) as container:
+        file = io.BytesIO(source) if isinstance(source, bytes) else path.open("rb")
+        with file, av.open(file, "r", "g722" if path.suffix == ".g722" else None) as container:
             if not container.streams.audio:
                 raise AudioError(f"{path} has no audio track")
             stream = container.streams.audio[0]

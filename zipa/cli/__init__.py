@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from zipa.cli import data, decode, score, train, transcribe
+from zipa.cli import data, decode, prepare, score, train, transcribe
 from zipa.errors import Status, ZipaError
 
 
@@ -21,7 +21,10 @@ def zipa() -> None:
 
 
 for command in (
-    data.prepare,
+    data.download,
+    prepare.prepare,
+    data.combine,
+    data.report,
     data.tokens,
     train.train,
     decode.decode,

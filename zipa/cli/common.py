@@ -26,7 +26,7 @@ def _together(*options: Decorator) -> Decorator:
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
 
 model_options = _together(
-    click.option("--model", required=True, help="A model or experiment folder, or a ZIPA or icefall checkpoint file."),
+    click.option("--model", required=True, help="A folder, a ZIPA or icefall checkpoint, or a released name."),
     click.option("--tokens", type=FILE, help="A checkpoint file's token list, if no tokens.txt lies beside it."),
     device_option,
     click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),

@@ -1,30 +1,59 @@
-"""`zipa prepare` and `zipa tokens`."""
+"""`zipa download`, `combine`, `tokens` and `report`."""
 
 from pathlib import Path
 
 import click
 
 from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
-from zipa.errors import UNREADABLE, Status, ZipaError, unknown
+from zipa.errors import ZipaError
 
 
 @click.command()
-@click.argument("corpus")
-@click.argument("source", type=EXISTING)
-@click.option("--out", required=True, type=OUT_FOLDER, help="Gets a folder of Lhotse Shar for each split.")
-@click.option("--keep-tones", is_flag=True, help="Leave tones in the labels.")
-@click.option("--keep-ties", is_flag=True, help="Leave tie bars in the labels, so that an affricate is one phone.")
-def prepare(corpus: str, source: Path, out: Path, keep_tones: bool, keep_ties: bool) -> int:
-    """Label a corpus with IPA and store it as Lhotse Shar. CORPUS is: asterisk."""
-    from zipa.console import log
-    from zipa.corpora import prepare as preparation
-    from zipa.ipa.normalise import Style
+@click.argument("dataset")
+@click.option("--out", required=True, type=OUT_FOLDER)
+@click.option("--subset", "subsets", multiple=True, help="Of ipapack, such as librispeech, mls or doreco. Repeatable.")
+@click.option("--split", "roles", multiple=True, type=click.Choice(["train", "dev", "test"]), help="Of ipapack.")
+@click.option("--dry-run", is_flag=True, help="Only state the size.")
+def download(dataset: str, out: Path, subsets: tuple[str, ...], roles: tuple[str, ...], dry_run: bool) -> None:
+    """Download ipapack, ipapack-corrections, or any dataset's id on the Hugging Face hub. Run again to carry on."""
+    from zipa import hub
+    from zipa.corpora.ipapack import layout
 
-    if corpus not in preparation.READERS:
-        raise unknown("corpus", corpus, preparation.READERS)
-    report = preparation.prepare(preparation.READERS[corpus](source), out, Style(keep_ties, keep_tones))
-    log.info("%s; see %s", report.summary(), out / "report.json")
-    return Status.SOME_FAILED if UNREADABLE in report.dropped_items else 0
+    if dataset == "ipapack":
+        files = [file for name in layout.REPOSITORIES for file in hub.list_dataset(name) if file.path.parent.name]
+        chosen = layout.choose({file.path.parent for file in files}, subsets, roles)
+        files = list({file.path: file for file in files if file.path.parent in chosen}.values())
+    elif subsets or roles:
+        raise ZipaError("--subset and --split are for ipapack")
+    else:
+        files = hub.list_dataset(layout.CORRECTIONS if dataset == "ipapack-corrections" else dataset)
+    if not files:
+        raise ZipaError(f"{dataset} has no such files")
+    hub.download(files, out, dry_run)
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, type=EXISTING)
+@click.option("--out", required=True, type=OUT_FOLDER)
+@click.option("--dev-from", multiple=True, help="Validate only on the folder of this name. Repeatable.")
+def combine(folders: tuple[Path, ...], out: Path, dev_from: tuple[str, ...]) -> None:
+    """Pool prepared corpora, by links. Training and dev splits are merged; the others become <folder>-<split>."""
+    from zipa.console import log
+    from zipa.corpora import combine as combination
+
+    log.info("%s", combination.combine(folders, out, dev_from).summary())
+
+
+@click.command()
+@click.argument("folder", type=EXISTING)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Default: FOLDER/report.html.")
+def report(folder: Path, out: Path | None) -> None:
+    """Describe a prepared corpus in one HTML file: hours, phones, lengths, and what was dropped."""
+    from zipa.console import log
+    from zipa.corpora.overview import write_overview
+
+    write_overview(folder, out := out or folder / "report.html")
+    log.info("wrote %s", out)
 
 
 @click.command()

@@ -19,14 +19,14 @@ def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tone
     """Compare two files whose lines are an id, then IPA."""
     from zipa.console import log
     from zipa.files import to_json
-    from zipa.formats.transcripts import read_table
+    from zipa.formats.transcripts import LANGUAGE_HEADING, read_table
     from zipa.scoring.score import Comparison
     from zipa.scoring.tables import score_table
 
     comparison = Comparison(read_table(ref), read_table(hyp), protocol, keep_tones)
     if len(comparison.missing) == len(comparison.ids):
         raise ZipaError(f"{hyp} has none of the ids in {ref}, such as {some(comparison.missing, 3)}")
-    scores = comparison.scores(read_table(languages) if languages else None)
+    scores = comparison.scores(read_table(languages, LANGUAGE_HEADING) if languages else None)
     click.echo(to_json(scores) if as_json else score_table(scores) + "\n", nl=False)
     notes = {
         "normalised before scoring": [f"{rule} ×{count}" for rule, count in scores["rewritten"].items()],
@@ -44,9 +44,11 @@ def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tone
 
 @click.command()
 @click.argument("folder", type=EXISTING)
-def results(folder: Path) -> None:
+@click.option("--papers", is_flag=True, help="Print the tables of ZIPA and PRiSM instead, beside their published rows.")
+def results(folder: Path, papers: bool) -> None:
     """Print every FOLDER/<model>/decode/<test set>/scores.json, and gather them in FOLDER/results.json."""
     from zipa.files import write_json
+    from zipa.scoring.papers import paper_tables
     from zipa.scoring.tables import score_table
 
     found = [
@@ -56,4 +58,10 @@ def results(folder: Path) -> None:
     if not found:
         raise ZipaError(f"found no {folder}/<model>/decode/<test set>/scores.json")
     write_json(folder / "results.json", found)
-    click.echo("\n\n".join(f"{entry['model']} on {entry['test_set']}\n{score_table(entry)}" for entry in found))
+    if papers:
+        decodes: dict[str, dict[str, Path]] = {}
+        for model, test_set in ((entry["model"], entry["test_set"]) for entry in found):
+            decodes.setdefault(model, {})[test_set] = folder / model / "decode" / test_set
+        click.echo(paper_tables(decodes))
+    else:
+        click.echo("\n\n".join(f"{entry['model']} on {entry['test_set']}\n{score_table(entry)}" for entry in found))

@@ -30,7 +30,7 @@ def transcribe(
     from zipa.audio.read import read_audio
     from zipa.console import log
     from zipa.errors import AudioError
-    from zipa.formats.transcripts import table_row
+    from zipa.formats.table import table_row
     from zipa.inference.recogniser import transcribe_each
     from zipa.models.device import keep_freed_memory
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gzip
 import hashlib
 import io
 import itertools
 import json
-import zlib
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -21,19 +19,25 @@ from filelock import FileLock
 
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.read import as_waveform
-from zipa.data.shar import audio_members, find_shards
+from zipa.data.shar import audio_members, find_shards, manifest_lines
 from zipa.errors import AudioError, ZipaError
 from zipa.files import cache_folder, digest, fingerprint, staged, write_json
 
 _LAYOUT = 1
 _NUMBERS = {"samples": "q", "language": "i", "shard": "i", "offset": "q", "size": "q"}
-_TEXTS = ("id", "label", "manifest")
+_TEXTS = ("id", "label", "reference", "manifest")
+
+
+class _Custom(msgspec.Struct):
+    reference: Any = None
+    dropped: Any = None
 
 
 class _Supervision(msgspec.Struct):
     start: float = 0.0
     text: str | None = None
     language: str | None = None
+    custom: _Custom | None = None
 
 
 class _Cut(msgspec.Struct):
@@ -42,6 +46,7 @@ class _Cut(msgspec.Struct):
     id: str
     duration: float | None = None
     supervisions: list[_Supervision] = []
+    custom: _Custom | None = None
 
 
 class CutIndex:
@@ -84,6 +89,10 @@ class CutIndex:
     def label(self, row: int) -> str:
         return self._text("label", row)
 
+    def reference(self, row: int) -> str:
+        """What to score against: the transcript as it was published, before it was normalised."""
+        return self._text("reference", row) or self.label(row)
+
     def language(self, row: int) -> str:
         return self.languages[self.language_ids[row]]
 
@@ -92,7 +101,7 @@ class CutIndex:
         shard, offset, size = (int(self._columns[name][row]) for name in ("shard", "offset", "size"))
         archive = self._shards[shard][1]
         if archive is None:
-            return _load_with_lhotse(self._text("manifest", row))
+            return load_with_lhotse(self._text("manifest", row))
         if not size:
             raise AudioError(f"{archive} has no audio for this cut")
         try:
@@ -129,7 +138,7 @@ def _lhotse_cut(manifest: str | bytes) -> Any:
     return deserialize_cut(json.loads(manifest))
 
 
-def _load_with_lhotse(manifest: str) -> np.ndarray:
+def load_with_lhotse(manifest: str) -> np.ndarray:
     try:
         cut = _lhotse_cut(manifest)
         samples = cut.load_audio().mean(axis=0)
@@ -141,16 +150,14 @@ def _load_with_lhotse(manifest: str) -> np.ndarray:
 def _read_cuts(path: Path) -> Iterator[tuple[_Cut, bytes]]:
     decode = msgspec.json.Decoder(_Cut).decode
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            for line in file:
-                if line.strip():
-                    cut = decode(line)
-                    if cut.duration is None:  # a mixed cut: these facts follow from its tracks
-                        mixed = _lhotse_cut(line)
-                        supervisions = [_Supervision(s.start, s.text, s.language) for s in mixed.supervisions]
-                        cut = _Cut(cut.id, mixed.duration, supervisions)
-                    yield cut, line
-    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError, KeyError, ValueError) as error:
+        for line in manifest_lines(path):
+            cut = decode(line)
+            if cut.duration is None:  # a mixed cut: these facts follow from its tracks
+                mixed = _lhotse_cut(line)
+                supervisions = [_Supervision(s.start, s.text, s.language) for s in mixed.supervisions]
+                cut = _Cut(cut.id, mixed.duration, supervisions)
+            yield cut, line
+    except (msgspec.DecodeError, KeyError, ValueError) as error:
         raise ZipaError(f"{path} is not a readable Lhotse cut manifest: {error}") from None
 
 
@@ -164,13 +171,17 @@ def _build(shards: list[tuple[Path, Path | None]], folder: Path) -> None:
         for shard, (manifest, archive) in enumerate(shards):
             members = itertools.chain(audio_members(archive) if archive else (), itertools.repeat((0, 0)))
             for (cut, line), (offset, size) in zip(_read_cuts(manifest), members, strict=False):
+                if cut.custom and cut.custom.dropped:
+                    continue
                 spoken = sorted(cut.supervisions, key=lambda supervision: supervision.start)
                 name, label = cut.id.encode(), " ".join(s.text for s in spoken if s.text).encode()
                 language = languages.setdefault((spoken[0].language if spoken else None) or "und", len(languages))
                 samples = round((cut.duration or 0) * SAMPLE_RATE)
                 for column, number in zip(numbers.values(), (samples, language, shard, offset, size), strict=True):
                     column.append(number)
-                for key, text in zip(_TEXTS, (name, label, b"" if archive else line), strict=True):
+                published = spoken[0].custom.reference if len(spoken) == 1 and spoken[0].custom else None
+                reference = published.encode() if isinstance(published, str) else b""
+                for key, text in zip(_TEXTS, (name, label, reference, b"" if archive else line), strict=True):
                     ends[key].append(ends[key][-1] + texts[key].write(text))
                 content.update(b"%b\0%b\0%d\0" % (name, label, samples))
         for file in texts.values():

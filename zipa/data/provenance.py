@@ -1,11 +1,14 @@
 """`corpus.json`: what a prepared folder holds and on what terms, so that models trained on it can say so."""
 
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
 
+from zipa.data.shar import shard_paths
 from zipa.errors import ZipaError
-from zipa.files import check_version, write_json
+from zipa.files import read_versioned, remove, staged, write_json
 
 FORMAT_VERSION = 1
 FILE_NAME = "corpus.json"
@@ -22,18 +25,41 @@ class Provenance(msgspec.Struct):
     splits: list[str]
 
 
-def write_provenance(folder: Path, sources: list[Source], splits: list[str]) -> None:
+def _write_provenance(folder: Path, sources: list[Source], splits: list[str]) -> None:
     write_json(folder / FILE_NAME, msgspec.to_builtins(Provenance(FORMAT_VERSION, sources, splits)))
 
 
 def read_provenance(folder: Path) -> Provenance | None:
     """None for a folder that `zipa prepare` did not write."""
     path = folder / FILE_NAME
-    if not path.exists():
-        return None
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=dict)
-        check_version(stored.get("format_version"), FORMAT_VERSION, path)
-        return msgspec.convert(stored, Provenance)
-    except msgspec.DecodeError as error:
-        raise ZipaError(f"{path} is damaged: {error}") from None
+    return read_versioned(path, Provenance, FORMAT_VERSION) if path.exists() else None
+
+
+def check_split(folder: Path, split: str) -> None:
+    """Refuse a split that cannot be written in `folder` without harm."""
+    if not re.fullmatch(r"\w[\w.+-]*", split):
+        raise ZipaError(f"'{split}' cannot be the name of a split; use letters, digits and hyphens")
+    if (folder / split).exists() and not ((earlier := read_provenance(folder)) and split in earlier.splits):
+        raise ZipaError(f"{folder / split} exists and was not written by zipa; choose another --out")
+
+
+def publish_splits(
+    folder: Path,
+    sources: list[Source],
+    splits: Mapping[str, list[tuple[Path, Path]]],
+    link: Callable[[Path, Path], None],
+) -> None:
+    """Make links to these shards the splits of `folder`, in place of any that it had."""
+    earlier = provenance.splits if (provenance := read_provenance(folder)) else []
+    for split in {*earlier, *splits}:
+        check_split(folder, split)
+    _write_provenance(folder, sources, sorted({*earlier, *splits}))
+    for split, shards in splits.items():
+        with staged(folder / split) as draft:
+            draft.mkdir()
+            for number, shard in enumerate(shards):
+                for old, new in zip(shard, shard_paths(draft, number), strict=True):
+                    link(old, new)
+    for split in set(earlier) - splits.keys():
+        remove(folder / split)
+    _write_provenance(folder, sources, sorted(splits))

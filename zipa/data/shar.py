@@ -3,6 +3,7 @@
 import gzip
 import io
 import tarfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ import soundfile
 from zipa.audio import SAMPLE_RATE
 from zipa.errors import ZipaError
 
+DROPPED = "dropped"
+"""In a cut's `custom`: why it is not to be used. Its line stays because its audio is in an archive that is not ours."""
 _BLOCK = tarfile.BLOCKSIZE
 
 
@@ -30,6 +33,25 @@ def find_shards(folder: Path) -> list[tuple[Path, Path]]:
         if not archive.exists():
             raise ZipaError(f"{cuts} has no {archive.name} beside it")
     return shards
+
+
+def manifest_lines(path: Path) -> Iterator[bytes]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield from (line for line in file if not line.isspace())
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise ZipaError(f"{path} is damaged: {error}") from None
+
+
+def read_manifest(path: Path) -> Iterator[dict[str, Any]]:
+    """Each cut, as plain data."""
+    try:
+        for cut in map(msgspec.json.Decoder(dict).decode, manifest_lines(path)):
+            if not {"id", "duration"} <= cut.keys():
+                raise ZipaError(f"{path}: expected cuts with an id and a duration, but found the fields {list(cut)}")
+            yield cut
+    except msgspec.DecodeError as error:
+        raise ZipaError(f"{path} is not a Lhotse cut manifest: {error}") from None
 
 
 def audio_members(archive: Path) -> Iterator[tuple[int, int]]:

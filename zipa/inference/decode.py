@@ -9,7 +9,8 @@ from zipa.console import progress_bar
 from zipa.data.index import CutIndex
 from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import write_json, write_text
-from zipa.formats.transcripts import table_row, write_table
+from zipa.formats.table import table_row
+from zipa.formats.transcripts import write_table
 from zipa.inference.recogniser import Transcriber, transcribe_each
 from zipa.report import Report
 from zipa.scoring.score import Comparison
@@ -38,7 +39,7 @@ def decode(
             hypotheses[ids[row]] = result.text
             for rank, entry in enumerate([result, *result.alternatives] if result.alternatives else [], start=1):
                 ranked.append(table_row(ids[row], str(rank), f"{entry.score:.4f}", entry.text))
-    references = {ids[row]: label for row in rows if (label := index.label(row))}
+    references = {ids[row]: label for row in rows if (label := index.reference(row))}
     report.write(out, without_reference=len(ids) - len(references))
     if not hypotheses:
         raise ZipaError(f"no audio in {index.source} could be read; see {out / 'report.json'}")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import pad_waveforms
@@ -51,7 +52,7 @@ class Recogniser:
         self._autocast = autocast(self.device, precision)
 
     @overload
-    def transcribe(self, audio: Audio, **options: Any) -> Transcription: ...  # type: ignore[overload-overlap]
+    def transcribe(self, audio: Audio, **options: Any) -> Transcription: ...
     @overload
     def transcribe(self, audio: Sequence[Audio], **options: Any) -> list[Transcription]: ...
     def transcribe(self, audio: Audio | Sequence[Audio], **options: Any) -> Transcription | list[Transcription]:
@@ -159,10 +160,10 @@ class Recogniser:
         if head == "transducer":
             assert self.model.transducer
             for batch in _batches([len(x) for x in audible], _SEARCH_SLOT_FRAMES // width):
-                padded = torch.nn.utils.rnn.pad_sequence([audible[i] for i in batch], batch_first=True)
-                lengths = torch.tensor([len(audible[i]) for i in batch])
-                inputs = padded.to(self.device, torch.float32), lengths.to(self.device)
-                found.update(zip(batch, transducer.beam_search(self.model.transducer, *inputs, *options), strict=True))
+                padded = pad_sequence([audible[i] for i in batch], batch_first=True).to(self.device, torch.float32)
+                lengths = torch.tensor([len(audible[i]) for i in batch], device=self.device)
+                beams = transducer.beam_search(self.model.transducer, padded, lengths, *options)
+                found.update(zip(batch, beams, strict=True))
         elif search.method == "greedy":
             found = {i: [ctc.greedy_search(x.numpy(), search.blank_penalty)] for i, x in enumerate(audible)}
         else:

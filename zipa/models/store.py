@@ -13,9 +13,9 @@ from torch import Tensor
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import MEL_BINS
 from zipa.errors import ZipaError, some
-from zipa.files import check_version, write_json
-from zipa.ipa.tokens import TokenList
-from zipa.models import icefall
+from zipa.files import read_versioned, write_json
+from zipa.ipa.tokens import TokenList, zipa_tokens
+from zipa.models import icefall, released
 from zipa.models.model import ModelConfig, PhoneModel
 
 FORMAT_VERSION = 1
@@ -41,11 +41,11 @@ def save_model(model: PhoneModel, folder: Path) -> None:
 
 
 def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = None) -> PhoneModel:
-    """Open a model folder, an experiment folder, or a foreign checkpoint file."""
+    """Open a model folder, an experiment folder, a foreign checkpoint file, or a model on the hub."""
     path = Path(where)
     token_list = TokenList.read(Path(tokens)) if tokens else None
     if not path.exists():
-        raise ZipaError(f"there is no model at {path}")
+        return _open_released(released.release_named(str(where)), token_list)
     if path.is_file():
         return _open_foreign(path, token_list)
     for folder in (path / "model", path):
@@ -75,13 +75,7 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 
 def _open_folder(folder: Path, tokens: TokenList | None) -> PhoneModel:
-    path = folder / "config.json"
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=dict)
-        check_version(stored.get("format_version"), FORMAT_VERSION, path)
-        description = msgspec.convert(stored, _Description)
-    except msgspec.DecodeError as error:
-        raise ZipaError(f"{path} is damaged: {error}") from None
+    description = read_versioned(folder / "config.json", _Description, FORMAT_VERSION)
     tokens = tokens or TokenList.read(folder / "tokens.txt")
     model = assemble(description.architecture, tokens, read_weights(folder), folder)
     model.sources = description.sources
@@ -94,6 +88,17 @@ def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
         raise ZipaError(f"there is no tokens.txt beside {path}; name the token list with --tokens")
     model = assemble(config, tokens or TokenList.read(path.with_name("tokens.txt")), weights, path)
     model.sources = [{"name": path.name, "licence": "unknown"}]
+    return model
+
+
+def _open_released(release: released.Release, tokens: TokenList | None) -> PhoneModel:
+    path = released.fetch(release)
+    if path.is_dir():
+        return _open_folder(path, tokens)
+    if release in released.RELEASES.values() and not path.with_name("tokens.txt").exists():
+        tokens = tokens or zipa_tokens()
+    model = _open_foreign(path, tokens)
+    model.sources = [{"name": release.repository, "licence": release.licence}]
     return model
 
 

@@ -63,7 +63,7 @@ class Comparison:
         names = self.phones.names
         for reference, hypothesis in self._pairs():
             alignment = []
-            for _, start, end, other_start, other_end in Levenshtein.opcodes(reference, hypothesis):
+            for _, start, end, other_start, other_end in Levenshtein.opcodes(reference, hypothesis).as_list():
                 said = [names[ord(phone)] for phone in reference[start:end]]
                 heard = [names[ord(phone)] for phone in hypothesis[other_start:other_end]]
                 alignment += list(zip(said or [GAP] * len(heard), heard or [GAP] * len(said), strict=True))
@@ -113,7 +113,7 @@ class Comparison:
         counts = []
         confusions: Counter[str] = Counter()
         for reference, hypothesis in self._pairs():
-            edits = Levenshtein.editops(reference, hypothesis).as_list()
+            edits: list[Any] = Levenshtein.editops(reference, hypothesis).as_list()
             swaps = [reference[i] + hypothesis[j] for kind, i, j in edits if kind == "replace"]
             gaps, surplus = len(edits) - len(swaps), len(hypothesis) - len(reference)
             counts.append((len(swaps), (gaps + surplus) // 2, (gaps - surplus) // 2))

@@ -60,7 +60,7 @@ def beam_search(
         memory = torch.where(token == BLANK, memory, torch.cat(extended, dim=-1))
 
     scores, slots = scores.masked_fill(~whole[memory[..., 0]], -torch.inf).topk(min(nbest, width))
-    return _trace_back(*(x.cpu().numpy() for x in (choices, log_confidences, slots, scores)), token_count)
+    return _trace_back(token_count, *(x.cpu().numpy() for x in (choices, log_confidences, slots, scores)))
 
 
 def _merge_twins(candidates: Tensor, scores: Tensor, memory: Tensor) -> Tensor:
@@ -88,7 +88,7 @@ def _keep_a_whole_one(candidates: Tensor, chosen: Tensor, is_whole: Tensor) -> t
 
 
 def _trace_back(
-    choices: np.ndarray, log_confidences: np.ndarray, slots: np.ndarray, scores: np.ndarray, token_count: int
+    token_count: int, choices: np.ndarray, log_confidences: np.ndarray, slots: np.ndarray, scores: np.ndarray
 ) -> list[list[Hypothesis]]:
     utterances = np.arange(len(slots))[:, None]
     tokens = np.empty((*slots.shape, len(choices)), np.int64)

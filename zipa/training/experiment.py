@@ -2,20 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import safetensors.torch
 import yaml
-from filelock import FileLock, Timeout
 from torch import Tensor
 
 from zipa.console import log
 from zipa.data.plan import Cursor
 from zipa.errors import ZipaError, some
-from zipa.files import check_version, flush_to_disk, remove, staged, write_json, write_text
+from zipa.files import exclusive, flush_to_disk, read_versioned, remove, staged, write_json, write_text
 from zipa.models.model import PhoneModel
 from zipa.models.store import average_models, save_model
 from zipa.report import Report
@@ -48,20 +48,14 @@ class Progress(msgspec.Struct):
 class Experiment:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._lock = FileLock(folder / ".lock")
 
-    def lock(self) -> None:
-        """Claim the folder until `unlock`, or until this process ends."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            raise ZipaError(f"another job is training in {self.folder}") from None
-        for leftover in self.folder.glob("checkpoints/.step-*"):
-            remove(leftover)
-
-    def unlock(self) -> None:
-        self._lock.release()
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other jobs out, and clear away what a killed one left half written."""
+        with exclusive(self.folder):
+            for leftover in self.folder.glob("checkpoints/.step-*"):
+                remove(leftover)
+            yield
 
     def checkpoints(self) -> dict[int, Path]:
         """By step, oldest first. Each is a model folder."""
@@ -92,13 +86,7 @@ class Experiment:
             if (self.folder / "model").exists():
                 raise OtherRun(f"{self.folder} holds a model but no checkpoint to resume")
             return None
-        path = checkpoint / _PROGRESS
-        try:
-            stored = msgspec.json.decode(path.read_bytes(), type=dict)
-            check_version(stored.get("format_version"), FORMAT_VERSION, path)
-            progress = msgspec.convert(stored, Progress)
-        except msgspec.DecodeError as error:
-            raise ZipaError(f"{path} is damaged ({error}); remove that checkpoint to use the one before") from None
+        progress = read_versioned(checkpoint / _PROGRESS, Progress, FORMAT_VERSION)
         # Rebuilt, so that a setting which is newer than the checkpoint has its default.
         before, now = as_dotted(build(TrainConfig, progress.settings)), as_dotted(config)
         names = sorted((before.keys() | now.keys()) - FREE_ON_RESUME)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from zipa.data.index import CutIndex
 from zipa.data.plan import Cursor, Draw, Plan, Step
 from zipa.errors import ZipaError
 from zipa.models.model import PhoneModel
+from zipa.processes import available_cores
 from zipa.report import NAMED_PER_REASON, Report, Tally
 from zipa.training.config import TrainConfig
 from zipa.training.stopping import ignore_stop_signals
@@ -51,13 +52,13 @@ class Feed:
         noises = CutIndex(Path(config.augment.noise)) if config.augment.noise else None
         self.batches = Batches(index, model.tokens, capacity, config.augment, noises)
 
-    def steps(self, cursor: Cursor) -> Iterator[tuple[Step, list[tuple[Batch, Report]]]]:
+    def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
         """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""
         size, on_gpu = self._world.size, self._world.device.type == "cuda"
         planned, ahead = itertools.tee(self.plan.steps(cursor, size, size * self.passes))
         workers = self._workers
         if workers is None:
-            cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if on_gpu else 0
+            cores = available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if on_gpu else 0
             workers = min(4, max(cores - 1, 0))
         draws = (draw for step in ahead for draw in self._own(step))
         loader = torch.utils.data.DataLoader(
@@ -84,7 +85,7 @@ class Feed:
         self.excluded.merge(Report(rest))
 
 
-def _unchanged(loaded: tuple[Batch, Report]) -> tuple[Batch, Report]:
+def _unchanged(loaded: object) -> object:
     return loaded
 
 

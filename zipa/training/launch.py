@@ -16,6 +16,7 @@ from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
 from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
+from zipa.processes import available_cores
 from zipa.training.stopping import on_stop_signal
 
 
@@ -37,7 +38,7 @@ def launch(command: Callable[[], int], world_size: int, cluster: Cluster, device
     if cluster.nodes > 1 and not (cluster.rendezvous and cluster.node_rank < cluster.nodes):
         raise ZipaError("several nodes need --rendezvous HOST:PORT, and each a --node-rank below --nodes")
     choose_device(device, ranks - 1)
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, min(4, len(os.sched_getaffinity(0)) // ranks))))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, min(4, available_cores() // ranks))))
     for name in ("torch.distributed", "torch.distributed.elastic", "torch.multiprocessing.spawn"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # a rank that fails has said why
     stopping = threading.Event()

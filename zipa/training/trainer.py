@@ -41,8 +41,7 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(on_stop_signal(stop_requested.set))
         index, dev = _open_data(data)
-        world.on_leader(experiment.lock)
-        stack.callback(experiment.unlock)
+        world.on_leader(lambda: stack.enter_context(experiment.claimed()))
         trainer = Trainer(config, index, dev, experiment, world, data, init, start_over)
         return trainer.run(stop_requested)
 
@@ -198,7 +197,7 @@ class Trainer:
             "cuts_left_out": total.received - total.kept,
         }
         self._logged = progress.audio_seconds, progress.elapsed
-        self.world.on_leader(lambda: self._monitor and self._monitor.record(progress.step, values | extra))
+        self.world.on_leader(lambda: self._monitor.record(progress.step, values | extra) if self._monitor else None)
 
     def _validate(self) -> dict[str, float]:
         if (dev := self.dev) is None:

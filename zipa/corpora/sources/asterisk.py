@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Utterance, split_for
+from zipa.corpora.base import Corpus, Dropped, Hints, Utterance, required, split_for
 from zipa.data.provenance import Source
-from zipa.errors import LabelError, ZipaError
+from zipa.errors import LabelError
 from zipa.files import decode_text
 
 _LICENCES = {"en": "CC-BY-SA-3.0", "es": "CC-BY-SA-3.0", "fr": "CC-BY-SA-3.0", "it": "CC-BY-3.0", "ru": "CC-BY-3.0"}
@@ -18,11 +18,10 @@ _NOTE = re.compile(r"[(\[<].*")  # a tone, a silence or a remark, which may or m
 _SPELT_OUT = re.compile(r"\b(?:[A-ZА-Я]{2,}|[b-df-hj-np-tv-xzB-DF-HJ-NP-TV-XZ])\b(?!['’]|-il|-elle)")
 
 
-def read_asterisk(root: Path) -> Corpus:
+def read_asterisk(root: Path, _: Hints) -> Corpus:
     """Read Debian's packages unpacked into `root`, or upstream's archives unpacked into `root/<language>`."""
     scripts = {code: path for code in _LICENCES for path in sorted(root.rglob(f"core-sounds-{code}.txt*"))}
-    if not scripts:
-        raise ZipaError(f"found no core-sounds-<language>.txt under {root}")
+    required(scripts, "core-sounds-<language>.txt", root)
     sources = [Source(f"Asterisk core sounds ({language})", _LICENCES[language]) for language in scripts]
     return Corpus(sources, (item for language, path in scripts.items() for item in _prompts(root, language, path)))
 
@@ -57,7 +56,7 @@ def _read_script(path: Path) -> defaultdict[str, set[str]]:
 def _spoken_text(name: str, texts: set[str], language: str) -> str:
     if len(texts) != 1:
         raise LabelError("conflicting texts" if texts else "no text", " | ".join(sorted(texts)))
-    text = _SHOWN_SYMBOL.sub("", *texts).strip()
+    text = _SHOWN_SYMBOL.sub("", min(texts)).strip()
     if note := _NOTE.search(text):
         raise LabelError("note in brackets", note[0][:60])
     if re.fullmatch("letters/.", name) or (language != "en" and _SPELT_OUT.search(text)):

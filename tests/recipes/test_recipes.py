@@ -1,0 +1,108 @@
+"""The shell scripts, through every stage, on miniatures that come from a stand-in for the internet."""
+
+import json
+import shutil
+
+import miniatures
+import pytest
+import torch
+from commands import call
+from local_hub import serving
+from miniatures import put, tarred
+from outside import ROOT, shared
+from synthetic import MICRO
+
+BRIEF = [*MICRO, "max_steps=3"]
+
+
+@pytest.fixture
+def folders(tmp_path):
+    return [f"--{name}-dir={tmp_path / 'a b' / name}" for name in ("download", "data", "exp")]
+
+
+def results(tmp_path):
+    return {(row["model"], row["test_set"]): row for row in json.loads((tmp_path / "a b/exp/results.json").read_text())}
+
+
+def test_mini(folders, tmp_path):
+    for voice in miniatures.asterisk(tmp_path / "voices").iterdir():
+        put(tmp_path / f"hub/asterisk-core-sounds-{voice.name}-g722-1.6.1.tar.gz", tarred(voice))
+    with serving(tmp_path / "hub") as hub:
+        call(ROOT / "prepare.sh", *folders, env=hub.env)
+    table, _ = call(ROOT / "train.sh", *folders, *BRIEF)
+    assert "PER" in table and set(results(tmp_path)) == {("cr-ctc", "test"), ("transducer", "test")}
+
+    # Done stages are skipped, also from the recipe's own folder. One whose settings changed is not.
+    for command in (["./prepare.sh"], ["./train.sh", "--stop-stage", 4, *BRIEF]):
+        lines = call(*command, *folders, cwd=ROOT / "egs/mini")[1].splitlines()
+        assert len(lines) == 4 and all("already done" in line for line in lines)
+    assert "already done" not in call(ROOT / "train.sh", *folders, "--stop-stage", 1, *BRIEF, "seed=1")[1]
+    assert (tmp_path / "a b/exp/cr-ctc/earlier/1/model/model.safetensors").exists()
+
+
+def test_mini_s_large_setting(folders, tmp_path):
+    miniatures.asterisk(tmp_path / "a b/download/asterisk")
+    miniatures.fillets(tmp_path / "a b/download/fillets")
+    put(tmp_path / "field/a.wav", miniatures.sound())
+    put(tmp_path / "field/words.csv", "id,audio,ipa,split\n1,a.wav,ka,train\n2,a.wav,ki,test\n")
+    extras = "--corpus", tmp_path / "field", "--voxangeles", miniatures.voxangeles(tmp_path / "vox")
+    call(ROOT / "prepare.sh", "--setting", "large", *folders, *extras)
+    for stages in (["--stop-stage", 2], ["--stage", 20]):
+        call(ROOT / "train.sh", "--setting", "large", *folders, *stages, *BRIEF)
+    assert {test_set for _, test_set in results(tmp_path)} == {"test", "field-test", "voxangeles"}
+    assert {"ces", "nld"} < set(json.loads((tmp_path / "a b/data/report.json").read_text())["languages"])
+
+
+def test_ipapack(folders, tmp_path):
+    hub_root, recipe = tmp_path / "hub", ["--recipe", "ipapack", *folders]
+    for number, subset in enumerate(sorted(miniatures.ipapack(tmp_path / "release").iterdir())):
+        shutil.copytree(subset, hub_root / f"anyspeech/ipapack_plus_{number % 6 + 1}" / subset.name)
+    miniatures.corrections(hub_root / "sejongwang/ipapack_plus_clean")
+    miniatures.prism_parquet(hub_root / "changelinglab/speechaccentarchive-pr")
+    put(
+        hub_root / "pacscilab/voxangeles/archive/HEAD.tar.gz", tarred(miniatures.voxangeles(tmp_path / "v/main").parent)
+    )
+    put(hub_root / "dmort27/tusom2021/archive/HEAD.tar.gz", tarred(miniatures.tusom(tmp_path / "t/main").parent))
+    miniatures.l2arctic(tmp_path / "a b/download/l2arctic")
+    with serving(hub_root) as hub:
+        _, messages = call(ROOT / "prepare.sh", *recipe, "--corrections", "true", env=hub.env)
+    assert "skipping timit: license LDC93S1" in messages and "1 training labels were corrected" in messages
+    assert "eng" in (tmp_path / "a b/data/report.html").read_text()
+
+    tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", *BRIEF)
+    for model in ("cr-ctc-tiny", "transducer-tiny"):
+        seen, unseen, prism = (line.split()[1:] for line in tables.splitlines() if line.startswith(model))
+        assert "-" not in seen and len(seen) == 10
+        assert [cell == "-" for cell in unseen] == [False] * 4 + [True]
+        assert [cell == "-" for cell in prism] == [True, False, False, True, False, False, False, False]
+    assert "ZIPA-CR-NS-large (paper)" in tables and "not strictly comparable" in tables
+
+
+def test_ipapack_from_its_sources(folders, tmp_path):
+    miniatures.librispeech(tmp_path / "sources/librispeech")
+    miniatures.mls(tmp_path / "sources")
+    miniatures.tamil(tmp_path / "sources/openslr127")
+    call(ROOT / "prepare.sh", "--recipe", "ipapack", *folders, "--sources", tmp_path / "sources", "--stop-stage", 1)
+    splits = json.loads((tmp_path / "a b/data/corpus.json").read_text())["splits"]
+    assert splits == ["dev", "librispeech-test-other", "mls_italian-test", "openslr127-test", "train"]
+
+
+def test_a_released_model_is_scored_without_training(folders, tmp_path):
+    weights = torch.load(shared("golden/zipa_ctc/model.pth"))
+    torch.save(weights, put(tmp_path / "hub/anyspeech/zipa-large-crctc-ns-800k/any_avg10.pth", b""))
+    recipe = "--recipe", "ipapack", *folders
+    release = "--ipapack", miniatures.ipapack(tmp_path / "release"), "--subset", "librispeech"
+    call(ROOT / "prepare.sh", *recipe, *release, "--stop-stage", 1)
+    with serving(tmp_path / "hub") as hub:
+        tables, messages = call(ROOT / "train.sh", *recipe, "--model", "zipa-cr-ns-large", env=hub.env)
+    assert len(hub.fetched) == 1 and "CC-BY-NC-SA-4.0" in messages
+    assert "\nzipa-cr-ns-large " in tables and len(results(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--recipe", "maxi"], "ipapack mini"), (["--stag", "1"], "--stage"), (["--stage"], "value"), ([], "prepare.sh")],
+)
+def test_a_wrong_call_gets_one_line(arguments, cause, folders):
+    _, err = call(ROOT / "train.sh", *folders, *arguments, expected=2)
+    assert err.count("\n") == 1 and cause in err

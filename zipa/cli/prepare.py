@@ -1,0 +1,91 @@
+"""`zipa prepare`."""
+
+from pathlib import Path
+
+import click
+
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
+from zipa.errors import UNREADABLE, Status, ZipaError, unknown
+
+
+@click.command()
+@click.argument("corpus")
+@click.argument("source", type=EXISTING)
+@click.option("--out", required=True, type=OUT_FOLDER, help="Gets a folder of Lhotse Shar for each split.")
+@click.option("--language", help="A code or an English name, where the corpus does not say.")
+@click.option("--ipa", is_flag=True, help="The transcripts are IPA already.")
+@click.option("--tier", "tiers", multiple=True, help="The TextGrid or ELAN tier to read. Repeatable.")
+@click.option("--split", help="Put everything in this split.")
+@click.option("--licence", help="The corpus's licence. Models trained on it record this.")
+@click.option("--g2p", multiple=True, metavar="[LANGUAGE=]METHOD,...", help="cmudict, lexicon:FILE, epitran, charsiu.")
+@click.option("--lexicons", type=EXISTING, help="A folder of <language>.tsv, such as CharsiuG2P's dicts.")
+@click.option("--g2p-model", help="CharsiuG2P's model: a folder, or another id on the hub.")
+@click.option("--keep-tones", is_flag=True, help="Leave tones in the labels.")
+@click.option("--keep-ties", is_flag=True, help="Leave tie bars in the labels, so that an affricate is one phone.")
+@click.option("--paper-filters/--no-paper-filters", default=None, help="ZIPA's limits on length. On for ipapack.")
+@click.option("--subset", "subsets", multiple=True, help="For ipapack: only this subset. Repeatable.")
+@click.option("--label-field", default="text", help="For ipapack: text, or a custom field such as original.")
+@click.option("--corrections", type=EXISTING, help="For ipapack: the folder of corrected labels.")
+@click.option("--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp.")
+@click.option("--jobs", type=COUNT, help="Worker processes. Default: one for each core.")
+def prepare(
+    corpus: str,
+    source: Path,
+    out: Path,
+    language: str | None,
+    ipa: bool,
+    tiers: tuple[str, ...],
+    split: str | None,
+    licence: str | None,
+    g2p: tuple[str, ...],
+    lexicons: Path | None,
+    g2p_model: str | None,
+    keep_tones: bool,
+    keep_ties: bool,
+    paper_filters: bool | None,
+    subsets: tuple[str, ...],
+    label_field: str,
+    corrections: Path | None,
+    run_commands: bool,
+    jobs: int | None,
+) -> int:
+    """Label a corpus with IPA and store it as Lhotse Shar. If interrupted, the same command carries on.
+
+    \b
+    CORPUS is one of:
+      your own     auto, kaldi, lhotse, table (CSV or TSV), annotated (TextGrid or ELAN)
+      to train on  ipapack, commonvoice, librispeech, mls, aishell, fleurs, openslr, asterisk, fillets
+      to test on   voxangeles, doreco, tusom, timit, buckeye, l2arctic, prism
+    """
+    from dataclasses import replace
+
+    from zipa.console import log
+    from zipa.corpora.base import Hints
+    from zipa.corpora.ipapack.prepare import prepare_ipapack
+    from zipa.corpora.labelling import Labelling
+    from zipa.corpora.prepare import prepare as prepare_corpus
+    from zipa.corpora.readers import READERS
+    from zipa.data.provenance import Source
+    from zipa.g2p.choice import Converters
+    from zipa.ipa.normalise import Style
+    from zipa.processes import available_cores
+
+    released = corpus == "ipapack"
+    if not (released or corpus in READERS):
+        raise unknown("corpus", corpus, [*READERS, "ipapack"])
+    labelling = Labelling(Style(keep_ties, keep_tones), released if paper_filters is None else paper_filters)
+    jobs = jobs or available_cores()
+    if released:
+        if language or split or licence or g2p or lexicons:
+            raise ZipaError("ipapack comes with its own languages, splits, licences and IPA")
+        report = prepare_ipapack(source, out, labelling, subsets, label_field, corrections, jobs)
+    else:
+        if subsets or corrections or label_field != "text":
+            raise ZipaError("--subset, --label-field and --corrections are for ipapack")
+        converters = Converters(g2p, lexicons, g2p_model)
+        found = READERS[corpus](source, Hints(language, ipa, tiers, run_commands))
+        if licence:
+            found = replace(found, sources=[Source(entry.name, licence) for entry in found.sources])
+        report = prepare_corpus(found, out, labelling, converters, split, jobs)
+    log.info("%s; see %s", report.summary(), out / "report.json")
+    return Status.SOME_FAILED if report.dropped_items.keys() & {UNREADABLE, "unreadable annotation"} else 0

@@ -1,0 +1,1 @@
+"""IPAPack++ as it is released: Lhotse Shar, which is used where it lies."""

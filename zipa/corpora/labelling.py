@@ -1,0 +1,49 @@
+"""The label that is stored for a transcript."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from zipa.errors import LabelError
+from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
+from zipa.ipa.symbols import describe
+
+
+class Label(NamedTuple):
+    text: str
+    changes: Counter[str]
+    custom: dict[str, str]
+    """For the supervision's `custom`."""
+
+
+def is_training(split: str) -> bool:
+    return split.startswith("train")
+
+
+@dataclass(frozen=True)
+class Labelling:
+    style: Style = PLAIN
+    paper_filters: bool = False
+    """ZIPA's limits on training cuts."""
+
+    def label(self, ipa: str, split: str, given: bool) -> Label:
+        """A held-out transcript that was `given` as IPA is a benchmark's: it is always kept, and also as published."""
+        if is_training(split) or not given:
+            label = as_label(ipa, self.style)
+            return Label(label.text, label.changes, {})
+        label = normalise(ipa, self.style)
+        if not label.text:
+            raise LabelError("empty label")
+        label.changes.update({f"not IPA, kept: {describe(c)}": count for c, count in label.foreign.items()})
+        return Label(label.text, label.changes, {"reference": ipa} if ipa != label.text else {})
+
+    def check_length(self, text: str, seconds: float, split: str) -> None:
+        if not (self.paper_filters and is_training(split)):
+            return
+        tokens = len(text) - text.count(" ")  # ZIPA's tokens are single characters
+        if not 1 <= seconds <= 24:
+            raise LabelError("not 1 to 24 s long", f"{seconds:.2f} s")
+        if not 5 <= tokens <= 512:
+            raise LabelError("not 5 to 512 tokens long", str(tokens))
+        if tokens > 0.9 * 50 * seconds:
+            raise LabelError("tokens on over 90% of frames", f"{tokens} in {seconds:.2f} s")

@@ -1,0 +1,1 @@
+"""Readers of formats in which users keep corpora of their own."""

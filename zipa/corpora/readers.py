@@ -1,0 +1,47 @@
+"""Every reader, by the name that `zipa prepare` knows it by."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from zipa.corpora.base import Corpus, Hints, required
+from zipa.corpora.benchmarks import english, multilingual, prism
+from zipa.corpora.own import annotated, kaldi, manifests, table
+from zipa.corpora.sources import asterisk, fillets, openslr, read_speech
+
+Reader = Callable[[Path, Hints], Corpus]
+
+
+def _read_any(root: Path, hints: Hints) -> Corpus:
+    """Whichever of the general formats `root` is in."""
+    formats: dict[Callable[[Path], list[Path]], Reader] = {
+        kaldi.kaldi_folders: kaldi.read_kaldi,
+        manifests.find_manifests: manifests.read_manifests,
+        annotated.find_annotations: annotated.read_annotated,
+        table.find_tables: table.read_tables,
+    }
+    fitting = (reader for find, reader in formats.items() if find(root))
+    return required(fitting, "Kaldi data, Lhotse manifests, TextGrid or ELAN files, or table", root)[0](root, hints)
+
+
+READERS: dict[str, Reader] = {
+    "auto": _read_any,
+    "kaldi": kaldi.read_kaldi,
+    "lhotse": manifests.read_manifests,
+    "table": table.read_tables,
+    "annotated": annotated.read_annotated,
+    "asterisk": asterisk.read_asterisk,
+    "fillets": fillets.read_fillets,
+    "commonvoice": read_speech.read_common_voice,
+    "librispeech": read_speech.read_librispeech,
+    "mls": read_speech.read_mls,
+    "aishell": read_speech.read_aishell,
+    "fleurs": read_speech.read_fleurs,
+    "openslr": openslr.read_openslr,
+    "voxangeles": multilingual.read_voxangeles,
+    "doreco": multilingual.read_doreco,
+    "tusom": multilingual.read_tusom,
+    "timit": english.read_timit,
+    "buckeye": english.read_buckeye,
+    "l2arctic": english.read_l2arctic,
+    "prism": prism.read_prism,
+}

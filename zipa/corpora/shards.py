@@ -1,0 +1,90 @@
+"""Writing a prepared folder shard by shard: in parallel, and carrying on where an interrupted run stopped."""
+
+import multiprocessing
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from zipa.console import progress_bar
+from zipa.data.provenance import Source, check_split, publish_splits, read_provenance
+from zipa.data.shar import shard_paths
+from zipa.errors import ZipaError
+from zipa.files import exclusive, remove, staged, write_json
+from zipa.processes import end_with_parent
+from zipa.report import Report
+
+Work = Callable[[Path, Path], Report]
+"""Writes a shard's manifest and its archive. It is sent to a worker process."""
+
+
+class Shard(NamedTuple):
+    split: str
+    key: str
+    """Changes whenever the shard's contents would."""
+    work: Callable[[], Work]
+    """Called in the main process, and only if the shard is not done yet."""
+
+
+class _Done(msgspec.Struct):
+    split: str
+    report: Report
+
+
+def write_shards(shards: Iterable[Shard], out: Path, sources: list[Source], report: Report, jobs: int) -> None:
+    """Write `out/<split>/` and `out/corpus.json`, and add each shard's account to `report`."""
+    drafts = out / ".partial"
+    with exclusive(out), progress_bar() as bar:
+        drafts.mkdir(exist_ok=True)
+        task = bar.add_task("shards", total=None)
+        folders: list[Path] = []
+        running: deque[Future[None]] = deque()
+        context = multiprocessing.get_context("spawn")
+        pool = ProcessPoolExecutor(jobs, context, end_with_parent) if jobs > 1 else ThreadPoolExecutor(1)
+        try:
+            for shard in shards:
+                check_split(out, shard.split)
+                folders.append(folder := drafts / f"{shard.split}.{shard.key}")
+                if not folder.exists():
+                    running.append(pool.submit(_write_one, shard.work(), shard.split, folder))
+                while len(running) > jobs + 1:  # a waiting shard may hold its audio in memory
+                    running.popleft().result()
+                bar.update(task, completed=len(folders) - len(running))
+            for future in running:
+                future.result()
+        except BrokenProcessPool:
+            raise ZipaError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+        _publish(folders, out, sources, report)
+        remove(drafts)
+
+
+def _write_one(work: Work, split: str, folder: Path) -> None:
+    with staged(folder) as draft:
+        draft.mkdir()
+        write_json(draft / "done.json", msgspec.to_builtins(_Done(split, work(*shard_paths(draft, 0)))))
+
+
+def _publish(folders: list[Path], out: Path, sources: list[Source], report: Report) -> None:
+    splits: dict[str, list[tuple[Path, Path]]] = {}
+    for folder in folders:
+        done = msgspec.json.decode((folder / "done.json").read_bytes(), type=_Done)
+        report.merge(done.report)
+        if done.report.total().kept:
+            splits.setdefault(done.split, []).append(shard_paths(folder, 0))
+    if not splits:
+        if read_provenance(out) is None:  # whatever was prepared before stays as it is
+            report.write(out)
+        examples = (
+            f"; for one, {name}: {why}" for items in report.dropped_items.values() for name, why in items.items() if why
+        )
+        raise ZipaError(f"nothing to prepare: {report.summary()}{next(examples, '')}")
+    # Hard links leave the drafts whole, in case this is interrupted.
+    publish_splits(out, sources, splits, partial(os.link, follow_symlinks=False))

@@ -1,0 +1,82 @@
+"""Tables with a header row, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
+
+from zipa.errors import ZipaError, some
+from zipa.files import read_text
+
+_HEADING_WITHIN = 20
+csv.field_size_limit(1 << 30)
+
+
+def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator[list[str]]:
+    """The cells of each row that is not empty."""
+
+    def unquoted(cell: str) -> str:
+        return cell[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")*"', cell) else cell
+
+    rows: Iterator[list[str]]
+    if separator == "\t":  # such tables seldom follow CSV's rules, and one stray quote would swallow many rows
+        rows = ([unquoted(cell) if '"' in cell else cell for cell in line.rstrip().split("\t")] for line in lines)
+    else:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in rows:
+            if any(cells := [cell.strip() for cell in row]):
+                yield cells
+    except csv.Error:
+        raise ZipaError(f'{origin} has a quote (") that is not closed where its cell ends') from None
+
+
+def read_columns(
+    text: str, headings: Mapping[str, str], suffices: Callable[[Set[str]], bool], origin: object
+) -> list[dict[str, str]] | None:
+    """The rows under the header, or None if there is no header. Any title above it is passed over.
+
+    Args:
+        text: A table separated by tabs, semicolons or commas.
+        headings: For each column that is wanted, a pattern for its heading. Case does not matter.
+        suffices: Whether a row with these columns is the header.
+        origin: What messages call the table.
+    """
+    lines = [line for line in text.splitlines(keepends=True) if line.strip()]
+    for number, line in enumerate(lines[:_HEADING_WITHIN]):
+        for separator in "\t;,":
+            header = [re.sub(r"[\s_-]+", " ", cell).strip(' "') for cell in line.split(separator)]
+            places = {
+                name: found
+                for name, pattern in headings.items()
+                if (found := [i for i, cell in enumerate(header) if re.fullmatch(pattern, cell, re.I)])
+            }
+            if suffices(places.keys()):
+                return _select(split_rows(lines[number + 1 :], separator, origin), header, places, origin)
+    return None
+
+
+def _select(
+    rows: Iterator[list[str]], header: list[str], places: dict[str, list[int]], origin: object
+) -> list[dict[str, str]]:
+    for found in places.values():
+        if len(found) > 1:
+            raise ZipaError(f"{origin}: keep only one of the columns {some([header[i] for i in found])}")
+    selected = []
+    for row in rows:
+        if any(row[len(header) :]):
+            raise ZipaError(f"{origin}: the row {row} has more cells than the header; put its text in quotes")
+        selected.append({name: row[i] if i < len(row) else "" for name, (i,) in places.items()})
+    return selected
+
+
+def keyed_lines(path: Path) -> list[tuple[str, str]]:
+    """Kaldi's kind of table: on each line a key, then white space, then the rest."""
+    rows = (line.split(maxsplit=1) for line in read_text(path).splitlines())
+    return [(row[0], "".join(row[1:]).strip()) for row in rows if row]
+
+
+def table_row(*cells: str) -> str:
+    """One line of a tab-separated table. A tab or line end inside a cell is written as `\\t`, `\\r` or `\\n`."""
+    escaped = (re.sub("[\t\r\n]", lambda match: repr(match[0])[1:-1], cell) for cell in cells)
+    return "\t".join('"' + cell.replace('"', '""') + '"' if '"' in cell else cell for cell in escaped) + "\n"

@@ -1,0 +1,1 @@
+"""Grapheme-to-phoneme conversion: from written text to IPA."""

@@ -1,0 +1,68 @@
+"""Models on the Hugging Face hub."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from zipa.console import log
+from zipa.errors import ZipaError, unknown
+from zipa.hub import reaching
+
+
+class Release(NamedTuple):
+    repository: str
+    licence: str = "unknown"
+
+
+_OPEN, _NON_COMMERCIAL = "CC-BY-4.0", "CC-BY-NC-SA-4.0"
+RELEASES = {
+    "zipa-cr-small": Release("anyspeech/zipa-small-crctc-500k", _OPEN),
+    "zipa-cr-large": Release("anyspeech/zipa-large-crctc-500k", _OPEN),
+    "zipa-t-small": Release("anyspeech/zipa-small-noncausal-500k", _OPEN),
+    "zipa-t-large": Release("anyspeech/zipa-large-noncausal-500k", _OPEN),
+    "zipa-cr-ns-small": Release("anyspeech/zipa-small-crctc-ns-700k", _NON_COMMERCIAL),
+    "zipa-cr-ns-large": Release("anyspeech/zipa-large-crctc-ns-800k", _NON_COMMERCIAL),
+    "zipa-cr-ns-small-no-diacritics": Release("anyspeech/zipa-small-crctc-ns-no-diacritics-700k", _NON_COMMERCIAL),
+    "zipa-cr-ns-large-no-diacritics": Release("anyspeech/zipa-large-crctc-ns-no-diacritics-780k", _NON_COMMERCIAL),
+}
+_FILES = ["*.pth", "tokens.txt", "config.json", "model.safetensors"]
+
+
+def release_named(name: str) -> Release:
+    """For a name that is not a path on the disk."""
+    by_repository = {release.repository: release for release in RELEASES.values()}
+    if name in RELEASES or name in by_repository:
+        return RELEASES.get(name) or by_repository[name]
+    if name.lower().startswith("zipa-") and "/" not in name and not Path(name).suffix:
+        raise unknown("model", name, RELEASES)
+    # A mistyped path is not sent to the hub.
+    if (
+        re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)
+        and not Path(name).parent.exists()
+        and not name.endswith((".pt", ".pth"))
+    ):
+        return Release(name)
+    raise ZipaError(f"there is no model at {name}")
+
+
+def fetch(release: Release) -> Path:
+    """The model's folder or checkpoint file. Once it is in the hub's cache, the network is not used."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    def model_in(folder: str) -> Path | None:
+        checkpoints = sorted(Path(folder).glob("*.pth"))
+        own = all((Path(folder) / name).exists() for name in _FILES[1:])
+        return checkpoints[-1] if checkpoints else Path(folder) if own else None
+
+    with reaching(release.repository, "download it by other means, and pass its folder or its .pth file as the model"):
+        try:
+            found = model_in(snapshot_download(release.repository, allow_patterns=_FILES, local_files_only=True))
+        except LocalEntryNotFoundError:
+            found = None
+        if found is None:
+            log.info("downloading %s (licence: %s)", release.repository, release.licence)
+            found = model_in(snapshot_download(release.repository, allow_patterns=_FILES))
+    if found is None:
+        raise ZipaError(f"{release.repository} holds no .pth file and no zipa model")
+    return found
