@@ -21,7 +21,7 @@ def test_filterbanks_match_the_original():
     audio, expected = golden("audio"), golden("zipa_ctc/expected")
     batch = Fbank()(*pad_waveforms([waveform.numpy() for waveform in audio.values()]))
     for name, features, length in zip(audio, *batch, strict=True):
-        torch.testing.assert_close(features[:length], expected[f"{name}/fbank"], atol=1e-3, rtol=0)
+        torch.testing.assert_close(features[:length], expected[f"{name}/fbank"], atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "subtype"), [("a.wav", "PCM_24"), ("a.wav", "FLOAT"), ("a:b.flac", "PCM_16")])

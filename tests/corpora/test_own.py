@@ -25,7 +25,7 @@ def seconds(tmp_path):
     "saved",
     [
         b"audio,ipa,start,end\nmy talk.wav,ga:,0.5,1.5\n",
-        'Field trip, day 1\r\n\r\nStart;End;File Name;IPA;Notes\r\n0,5;1,5;my talk.wav;"ga:";"a;\nb"\r\n;;;;\r\n'.encode(
+        'Trip, day 1\r\n\r\nStart;End;File Name;IPA;Notes\r\n0,5;1,5;my talk.wav;"ga:";"a;\nb"\r\n;;;;\r\n'.encode(
             "utf-8-sig"
         ),
         "Path\tPhones\tStart (s)\tEnd (s)\n my talk.wav \tga:\t0:00:00.5\t0:00:01.5\t\n".encode("utf-16"),

@@ -62,7 +62,7 @@ CASES = [
     ),
     ("prism_kaldi", "prism", {"doreco": {"a": "tʃ a", "b": "ki"}}, "deu eng", {}),
     ("prism_parquet", "prism", {"test": {"arabic1": "pliːz æsk"}}, "und", {}),
-    ("fillets", "fillets", {"train": {"cs-ship-a-b": "tso jɛ to", "nl-ship-a-b": "ʋɑt ɪs dɑt"}}, "ces nld", {}),
+    ("fillets", "fillets", {"train": {"cs-ship-a-b": "tso je to", "nl-ship-a-b": "ʋɑt ɪs dɑt"}}, "ces nld", {}),
 ]
 
 

@@ -67,7 +67,7 @@ def test_an_unwritable_phone_is_reported_before_any_audio_is_read(zipa_cli, trai
     assert status == 2 and "b̤" in err and "absent.wav" not in err
 
 
-@pytest.mark.parametrize("options", [[], ["--head", "ctc", "--method", "beam", "--iter", 300, "--avg", 2]])
+@pytest.mark.parametrize("options", [[], ["--head", "ctc", "--method", "beam", "--iter", 600, "--avg", 2]])
 def test_decode_writes_transcripts_and_scores(options, zipa_cli, trained, corpus, tmp_path):
     status, out, _ = zipa_cli("decode", "--model", trained, "--data", corpus / "test", "--out", tmp_path, *options)
     scores = json.loads((tmp_path / "scores.json").read_text())

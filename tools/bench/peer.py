@@ -39,6 +39,8 @@ def peer_model(shape: ZipformerConfig, token_count: int) -> Any:
         "cnn_module_kernel": shape.kernels,
         "query_head_dim": [shape.query_dim],
         "value_head_dim": [shape.value_dim],
+        "chunk_size": [-1],
+        "left_context_frames": [-1],
         "pos_head_dim": [shape.position_head_dim],
     }
     model = peer_module("modules.model").AsrModel(

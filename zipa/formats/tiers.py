@@ -1,11 +1,14 @@
 """Time-aligned annotation: Praat's TextGrid and ELAN's EAF."""
 
-import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from zipa.errors import LabelError
 from zipa.files import decode_text
+
+
+_Entries = dict[str, list[tuple[float, float, str]]]
 
 
 class Interval(NamedTuple):
@@ -16,12 +19,18 @@ class Interval(NamedTuple):
 
 def read_tiers(path: Path) -> dict[str, list[Interval]]:
     """Each interval tier by name, in order of time and without its empty intervals."""
-    return parse_tiers(path.read_bytes(), path.name)
+    if path.suffix.lower() == ".eaf":
+        return _tidied(lambda: _elan(path), path.name)
+    return parse_textgrid(path.read_bytes(), path.name)
 
 
-def parse_tiers(data: bytes, name: str) -> dict[str, list[Interval]]:
+def parse_textgrid(data: bytes, name: str) -> dict[str, list[Interval]]:
+    return _tidied(lambda: _textgrid(decode_text(data, name)), name)
+
+
+def _tidied(parse: Callable[[], _Entries], name: str) -> dict[str, list[Interval]]:
     try:
-        tiers = _elan(data) if name.lower().endswith(".eaf") else _textgrid(decode_text(data, name))
+        tiers = parse()
     except Exception as error:  # neither parser has an error type of its own for a damaged file
         raise LabelError("unreadable annotation", f"{name}: {error}"[:200]) from None
     return {
@@ -30,19 +39,17 @@ def parse_tiers(data: bytes, name: str) -> dict[str, list[Interval]]:
     }
 
 
-def _textgrid(text: str) -> dict[str, list[tuple[float, float, str]]]:
+def _textgrid(text: str) -> _Entries:
     from praatio.utilities.textgrid_io import parseTextgridStr
 
     tiers = parseTextgridStr(text)["tiers"]
     return {tier["name"]: tier["entries"] for tier in tiers if tier["class"] == "IntervalTier"}
 
 
-def _elan(data: bytes) -> dict[str, list[tuple[float, float, str]]]:
+def _elan(path: Path) -> _Entries:
     from pympi import Elan
 
-    document = Elan.Eaf()
-    document.remove_tier("default")
-    Elan.parse_eaf(io.BytesIO(data), document, suppress_version_warning=True)
+    document = Elan.Eaf(path, suppress_version_warning=True)
     tiers = {}
     for name in document.get_tier_names():
         # Parts that subdivide one annotation share its times, so together they are one interval.

@@ -20,6 +20,9 @@ def language_code(name: str | None) -> str:
     with contextlib.suppress(LookupError, ValueError):
         if tag := re.fullmatch(r"([a-z]{2,3})([-_].*)?", name):
             code = langcodes.Language.get(tag[1], normalize=False).to_alpha3()
+            standard = langcodes.Language.get(code)
+            if standard.to_alpha3(variant="B") == code:  # a librarians' code, such as `ger`
+                code = standard.to_alpha3()
         elif not re.search(r"\d", name):
             language = langcodes.find(name.replace("_", " "), "en")
             # The search also accepts a name that merely begins like one that it knows.

@@ -31,7 +31,6 @@ class TokenList:
         written = set("".join(self._ids))
         self.style = Style(ties=TIE in written, tones=not written.isdisjoint(TONES))
         """The distinctions that these tokens can write."""
-        self._opening = [self.symbols.index(WORD_START)] if WORD_START in self.symbols else []
         self._longest_match = re.compile("|".join([*map(re.escape, sorted(self._ids, key=len, reverse=True)), "."]))
 
     def __len__(self) -> int:
@@ -41,9 +40,10 @@ class TokenList:
         """Return the ids that spell an IPA transcript, and the changes that this took.
 
         A mark that has no token is left out and counted. A letter that has none raises `LabelError`.
+        ZIPA opens each target with `▁`. That is left out: it stands for no sound, and would take up a frame.
         """
         label = as_label(text, self.style)
-        ids = list(self._opening)
+        ids = []
         for piece in self._longest_match.findall(label.text.replace(" ", "")):
             if piece in self._ids:
                 ids.append(self._ids[piece])

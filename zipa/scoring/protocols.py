@@ -1,6 +1,7 @@
 """From transcripts to phone ids, by our rules or by a paper's. A whole corpus is split in one compiled pass."""
 
 import itertools
+import re
 import string
 import unicodedata
 from collections import Counter
@@ -17,7 +18,7 @@ from zipa.scoring.features import Vector, feature_vector, panphon_segments
 
 MOST_DISTINCT_PHONES = 20_000
 _CODE_POINTS = 0x110000
-_PRISM_REMOVES = str.maketrans("", "", " " + string.punctuation)
+_PRISM_REMOVES = re.compile(f"[ {re.escape(string.punctuation)}]")
 SUPERSCRIPT_TONES = dict(zip("¹²³⁴⁵", "˩˨˧˦˥", strict=True))
 
 
@@ -66,7 +67,7 @@ def normalised_phones(texts: Sequence[str], keep_tones: bool = False) -> Phones:
 
 def as_paper_scores(text: str, protocol: str) -> str:
     """What each paper's scorer hands to PanPhon."""
-    return (text.translate(_PRISM_REMOVES) if protocol == "prism" else text).replace("g", "ɡ")
+    return (_PRISM_REMOVES.sub("", text) if protocol == "prism" else text).replace("g", "ɡ")
 
 
 def panphon_phones(texts: Sequence[str]) -> Phones:

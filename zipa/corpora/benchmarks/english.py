@@ -10,7 +10,7 @@ from zipa.corpora.benchmarks.archives import packed_or_not
 from zipa.data.provenance import Source
 from zipa.errors import LabelError
 from zipa.files import read_text
-from zipa.formats.tiers import Interval, parse_tiers
+from zipa.formats.tiers import Interval, parse_textgrid
 from zipa.ipa.arpabet import arpabet_to_ipa
 
 _TIMIT_SILENT = {"h#", "pau", "bcl", "dcl", "gcl", "kcl", "pcl", "tcl"}
@@ -69,7 +69,7 @@ def _buckeye_phones(text: str) -> Iterator[Interval]:
 def _buckeye_utterances(track: str, text: str, audio: bytes) -> Items:
     sounds = [phone for phone in _buckeye_phones(text) if phone.label != "SIL"]
     # What is not the speaker's speech, such as IVER and NOISE, is written in capitals.
-    for is_speech, part in itertools.groupby(sounds, lambda sound: not sound.label[:1].isupper()):
+    for is_speech, part in itertools.groupby(sounds, lambda sound: not sound.label.isupper()):
         for run in stretches(list(part), _BUCKEYE_PAUSE_SECONDS) if is_speech else ():
             name = f"{track}-{round(run[0].start * 1000):08d}"
             with dropping(name, "eng") as items:
@@ -101,7 +101,7 @@ def _l2arctic_sentences(root: Path) -> Items:
             with dropping(name, "eng") as items:
                 if recording is None:
                     raise LabelError("no audio")
-                labels = [phone.label for phone in parse_tiers(grid.read(), grid.path.name).get("phones", [])]
+                labels = [phone.label for phone in parse_textgrid(grid.read(), grid.path.name).get("phones", [])]
                 for split, field in (("standard", 0), ("perceived", 1)):
                     ipa = arpabet_to_ipa(filter(None, (_l2arctic_phone(label, field) for label in labels)))
                     items.append(Utterance(name, split, "eng", recording.read(), ipa=ipa, speaker=folder.name))

@@ -12,7 +12,7 @@ from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError
 from zipa.files import read_text
 from zipa.formats.table import read_columns
-from zipa.formats.tiers import Interval, parse_tiers
+from zipa.formats.tiers import Interval, parse_textgrid
 from zipa.ipa.xsampa import xsampa_to_ipa
 
 
@@ -40,7 +40,7 @@ def _words(root: Path, tables: list[Path]) -> Items:
             with dropping(name, name[:3]) as items:
                 ipa = references.get(name)
                 if not ipa and name in grids:
-                    tiers = parse_tiers(grids[name].read(), grids[name].path.name)
+                    tiers = parse_textgrid(grids[name].read(), grids[name].path.name)
                     ipa = "".join(phone.label for phone in tiers.get("phones") or tiers.get("phone") or [])
                 if not ipa:
                     raise LabelError("no text")

@@ -19,6 +19,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_NODES_WORTH_THREADS = 200_000
+
 
 def sum_over_paths(
     blank: Tensor, symbol: Tensor, starts: Tensor, frames: Tensor, label_lengths: Tensor
@@ -53,7 +55,8 @@ def _sweep_on_cpu(blank: Tensor, *others: Tensor) -> tuple[Tensor, Tensor, Tenso
     blank_use, symbol_use = torch.zeros_like(blank), torch.zeros_like(blank)
     utterances = list(zip(*(tensor.numpy() for tensor in (blank, *others, blank_use, symbol_use))))  # noqa: B905
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        scores = list(pool.map(lambda arrays: _sweep(*arrays), utterances))
+        each = pool.map if blank.numel() > _NODES_WORTH_THREADS else map
+        scores = list(each(lambda arrays: _sweep(*arrays), utterances))
     return torch.tensor(scores, dtype=blank.dtype), blank_use, symbol_use
 
 

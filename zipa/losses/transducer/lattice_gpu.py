@@ -67,7 +67,10 @@ def _sweep(
         there = neighbour * band + shifted
         origin = inside & (step == 0) & (positions == backward * length)
         across = tl.where(origin, 0.0, tl.load(nodes + outputs + there, linked, _IMPOSSIBLE))
-        across += tl.load(blank + inputs + tl.where(backward == 1, here, there), linked | (origin & (backward == 1)), 0)
+        if backward == 1:
+            across += tl.load(blank + inputs + here, inside, 0)
+        else:
+            across += tl.load(blank + inputs + there, linked, 0)
         along = tl.load(symbol + inputs + here - 1 + backward, inside & (places + backward > 0), 0)
 
         _, scores = tl.associative_scan((along, across), 0, _chain)

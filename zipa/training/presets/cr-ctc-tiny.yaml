@@ -21,7 +21,7 @@ optimiser:
   lr_batches: 600
   warm_up: 100
 augment:
-  start: 2000
+  start: 1700
   time_warp: 20
   frequency_mask_bins: 12
   time_mask_frames: 15
@@ -30,7 +30,7 @@ data:
   min_seconds: 0.3
 batch_seconds: 20
 max_duration: 20
-max_steps: 2800
+max_steps: 2400
 log_every: 100
 validate_every: 400
 save_every: 40

@@ -10,3 +10,4 @@ loss:
   ctc: 0.2  # for joint training, with model.ctc=true
   consistency: 0
   warm_up: 300
+max_steps: 2000
