@@ -1,0 +1,96 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from synthetic import MICRO
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from zipa.losses.objective import Objective
+from zipa.models.store import open_model
+
+
+@pytest.fixture
+def train(zipa_cli, corpus, tmp_path):
+    def call(name, *arguments, config="cr-ctc-tiny", expected=0):
+        options = "--config", config, "--data", corpus, "--exp-dir", tmp_path / name, "--device", "cpu"
+        status, _, messages = zipa_cli("train", *options, *MICRO, *arguments)
+        assert status == expected, messages
+        return messages if expected else tmp_path / name
+
+    return call
+
+
+def weights(folder):
+    return load_file(folder / "model/model.safetensors")
+
+
+def log(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+def test_an_experiment_folder_tells_its_story(trained):
+    first, *_, last = log(trained)
+    assert all(first[name] < last[name] for name in ("step", "audio_seconds", "elapsed")) and last["loss"] < first["loss"]
+    tags = EventAccumulator(str(trained / "tensorboard")).Reload().Tags()
+    assert {"train/ctc", "train/pruned", "train/lr", "train/audio_per_second", "dev/per"} <= set(tags["scalars"])
+    assert tags["tensors"] == ["dev/samples/text_summary"]
+
+
+def test_only_the_last_checkpoints_and_those_for_averaging_are_kept(train):
+    folder = train("exp", "max_steps=12", "save_every=1", "keep_last=2", "average=4")
+    kept = sorted(folder.glob("checkpoints/*"))
+    assert [(path / "optimiser.safetensors").exists() for path in kept] == [False, False, True, True]
+    mean = torch.stack([open_model(path).ctc.bias for path in kept]).mean(0)
+    torch.testing.assert_close(weights(folder)["ctc.bias"], mean)
+
+
+def test_a_finished_run_can_be_made_longer(train):
+    train("resumed", "--max-steps", 5, "augment.start=2")
+    both = [weights(train(name, "--max-steps", 9, "augment.start=2")) for name in ("resumed", "straight")]
+    torch.testing.assert_close(*both, rtol=0, atol=0)
+
+
+def test_recomputing_changes_nothing(train):
+    settings = "max_steps=5", "model.encoder.dropout=1", "model.encoder.constraints=true"
+    torch.testing.assert_close(weights(train("a", *settings)), weights(train("b", *settings, "recompute=true")))
+
+
+def test_accumulation_keeps_the_batch_and_schedules_count_audio(train):
+    whole = log(train("whole", "max_steps=4", "batch_seconds=12", "max_duration=12"))[-1]
+    parts = log(train("parts", "max_steps=4", "batch_seconds=12", "max_duration=4"))[-1]
+    assert parts["audio_seconds"] == pytest.approx(whole["audio_seconds"], rel=0.2)
+    for entry in (whole, parts):
+        assert entry["lr"] == pytest.approx(0.04 * (1 + entry["audio_seconds"] / 12 / 20) / 2, rel=1e-3)
+
+
+def test_the_worst_batch_is_tried_with_both_views_before_step_one(train, monkeypatch, tmp_path):
+    forward = Objective.forward
+
+    def with_little_memory(self, features, *rest):
+        if features[..., 0].numel() > 1000:  # 10 s, of the 12 that two views can reach
+            torch.empty(1 << 50)
+        return forward(self, features, *rest)
+
+    monkeypatch.setattr(Objective, "forward", with_little_memory)
+    assert "lower --max-duration" in train("exp", expected=2)
+    assert not (tmp_path / "exp/log.jsonl").exists()
+    train("exp", "--max-duration", 4.9, "max_steps=30", "augment.start=0")
+
+
+def test_init_takes_the_encoder_and_adds_what_is_missing(train, trained):
+    folder = train("ctc", "--init", trained, "max_steps=1", "optimiser.lr=1e-5")
+    assert log(folder)[-1]["dev_per"] < 10 and open_model(folder).transducer is None
+    assert open_model(train("both", "--init", folder, "max_steps=1", config="transducer-tiny")).transducer
+
+
+def test_bf16_trains(train):
+    (entry,) = log(train("exp", "precision=bf16", "max_steps=2", "model.ctc=true", "model.encoder.constraints=true", config="transducer-tiny"))
+    assert entry["skipped_steps"] == 0 and entry["loss"] > 0
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_model_learns_on_a_gpu(train):
+    folder = train("exp", "--device", "cuda", "precision=auto", "max_steps=400", "model.ctc=true", config="transducer-tiny")
+    first, *_, last = log(folder)
+    assert last["skipped_steps"] == 0 and last["loss"] < first["loss"] / 2
