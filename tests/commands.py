@@ -16,10 +16,10 @@ def start(*command, env=None, **options):
     return subprocess.Popen(list(map(str, command)), env=env, start_new_session=True, **pipes, **options)
 
 
-def finish(process, expected=0):
+def finish(process, expected=0, timeout=400):
     """Wait, check the exit status, and return the output and the messages."""
     try:
-        out, err = process.communicate(timeout=400)
+        out, err = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, 9)
         raise

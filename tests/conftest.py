@@ -29,7 +29,14 @@ def corpus(tmp_path_factory):
 def trained(corpus, tmp_path_factory, private_cache):
     """An experiment whose model has both heads, and has learnt the synthetic language."""
     folder = tmp_path_factory.mktemp("trained")
-    joint = ["model.ctc=true", "loss.ctc=1", "loss.warm_up=50", "max_steps=600", "model.encoder.output_downsampling=2", "save_every=20"]
+    joint = [
+        "model.ctc=true",
+        "loss.ctc=1",
+        "loss.warm_up=50",
+        "max_steps=600",
+        "model.encoder.output_downsampling=2",
+        "save_every=20",
+    ]
     assert (
         run(["train", "--config", "transducer-tiny", "--data", str(corpus), "--exp-dir", str(folder), *MICRO, *joint])
         == 0

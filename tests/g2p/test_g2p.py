@@ -1,3 +1,6 @@
+import random
+
+import epitran
 import pytest
 import torch
 
@@ -40,6 +43,15 @@ def test_each_word_is_converted_once_by_the_first_method_that_knows_it(tmp_path)
     converter = Converter("eng", [methods.Lexicon(tmp_path / "words.tsv"), rules])
     assert converter(["One two, two.", "ONE"]) + converter(["(two) six"]) == ["wʌn TWO TWO", "wʌn", "TWO SIX"]
     assert asked == ["two", "six"]
+
+
+@pytest.mark.parametrize("code", ["deu-Latn", "fra-Latn", "rus-Cyrl", "hin-Deva", "vie-Latn", "ara-Arab"])
+def test_our_use_of_epitran_s_rules_equals_its_own(code):
+    rules, method = epitran.Epitran(code), methods.Epitran([code])
+    random.seed(0)
+    spellings = [spelling for spelling in rules.epi.g2p if method([spelling]) and not set(spelling) & set("'’")]
+    words = ["".join(random.choices(spellings, k=random.randint(1, 7))).title() for _ in range(300)]
+    assert method(words) == {word: ipa for word in words if (ipa := rules.transliterate(word))}
 
 
 def test_the_choice_is_made_for_each_language():

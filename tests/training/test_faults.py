@@ -110,7 +110,7 @@ def test_ranks_do_not_outlive_a_killed_launcher(run):
     process = run.start(*TWO, "max_steps=99999", "workers=1")
     wait_for(run.checkpoints, process)
     process.kill()
-    finish(process, -signal.SIGKILL)  # its pipes stay open for as long as any rank or loader lives
+    finish(process, -signal.SIGKILL, 30)  # its pipes stay open for as long as any rank or loader lives
     assert "resuming" in run(f"max_steps={run.checkpoints()[-1] + 1}")
 
 
@@ -206,7 +206,12 @@ def test_two_nodes_train_through_the_slurm_launcher_and_are_requeued(zipa_cli, t
     for name, script in (("srun", SRUN), ("scontrol", SCONTROL)):
         put(tmp_path / "bin" / name, script).chmod(0o755)
     env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "STATE": str(tmp_path), "SLURM_JOB_ID": free_job_id()}
-    env |= {"SLURM_JOB_NODELIST": "node[1-2]", "SLURM_JOB_NUM_NODES": "2", "SLURM_GPUS_ON_NODE": "1", "OMP_NUM_THREADS": "1"}
+    env |= {
+        "SLURM_JOB_NODELIST": "node[1-2]",
+        "SLURM_JOB_NUM_NODES": "2",
+        "SLURM_GPUS_ON_NODE": "1",
+        "OMP_NUM_THREADS": "1",
+    }
     recipe = "--data-dir", data, "--exp-dir", tmp_path / "exp", "--stop-stage", 1, "--device", "cpu", *MICRO
     command = ROOT / "tools/slurm.sh", ROOT / "train.sh", *recipe, "save_every=5"
 

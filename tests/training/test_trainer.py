@@ -31,7 +31,9 @@ def log(folder):
 
 def test_an_experiment_folder_tells_its_story(trained):
     first, *_, last = log(trained)
-    assert all(first[name] < last[name] for name in ("step", "audio_seconds", "elapsed")) and last["loss"] < first["loss"]
+    assert (
+        all(first[name] < last[name] for name in ("step", "audio_seconds", "elapsed")) and last["loss"] < first["loss"]
+    )
     tags = EventAccumulator(str(trained / "tensorboard")).Reload().Tags()
     assert {"train/ctc", "train/pruned", "train/lr", "train/audio_per_second", "dev/per"} <= set(tags["scalars"])
     assert tags["tensors"] == ["dev/samples/text_summary"]
@@ -85,12 +87,23 @@ def test_init_takes_the_encoder_and_adds_what_is_missing(train, trained):
 
 
 def test_bf16_trains(train):
-    (entry,) = log(train("exp", "precision=bf16", "max_steps=2", "model.ctc=true", "model.encoder.constraints=true", config="transducer-tiny"))
+    (entry,) = log(
+        train(
+            "exp",
+            "precision=bf16",
+            "max_steps=2",
+            "model.ctc=true",
+            "model.encoder.constraints=true",
+            config="transducer-tiny",
+        )
+    )
     assert entry["skipped_steps"] == 0 and entry["loss"] > 0
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_learns_on_a_gpu(train):
-    folder = train("exp", "--device", "cuda", "precision=auto", "max_steps=400", "model.ctc=true", config="transducer-tiny")
+    folder = train(
+        "exp", "--device", "cuda", "precision=auto", "max_steps=400", "model.ctc=true", config="transducer-tiny"
+    )
     first, *_, last = log(folder)
     assert last["skipped_steps"] == 0 and last["loss"] < first["loss"] / 2

@@ -46,7 +46,7 @@ def main(
     features, lengths = learner.model.features(batch.waveforms.to(device), batch.samples.to(device))
 
     def ours() -> None:
-        learner.step([batch], 1, BATCH_COUNT * REFERENCE_BATCH_SECONDS)[1].item()
+        learner.step([batch], BATCH_COUNT * REFERENCE_BATCH_SECONDS)[1].item()
 
     def peer() -> None:
         peer_step(features, lengths, labels)

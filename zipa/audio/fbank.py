@@ -15,6 +15,7 @@ _WINDOW = 400
 _FFT = 512
 _PRE_EMPHASIS = 0.97
 _BAND_HZ = (20.0, 7600.0)
+_FRAMES_AT_ONCE = 256
 _MARGIN = (_WINDOW - HOP) // 2
 
 
@@ -44,15 +45,20 @@ class Fbank(nn.Module):
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Map (batch, samples) to (batch, frames, `MEL_BINS`). Call it outside autocast."""
         frames = _mirror_ends(waveforms, lengths).unfold(1, _WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
+        # On a CPU, a few frames at a time stay in the cache from one operation to the next.
+        parts = [frames] if frames.is_cuda else frames.split(max(1, _FRAMES_AT_ONCE // len(frames)), 1)
+        return torch.cat([self._log_energies(part) for part in parts], 1), frame_count(lengths)
+
+    def _log_energies(self, frames: Tensor) -> Tensor:
         frames = frames - frames.mean(-1, keepdim=True)
         # The window is zero at its first sample, so that sample's missing predecessor does not matter.
         shaped = frames.new_zeros(*frames.shape[:2], _FFT)
         # Not fused with `alpha`: a quiet band's energy depends on this rounding, and models were trained with it.
         torch.sub(frames[..., 1:], _PRE_EMPHASIS * frames[..., :-1], out=shaped[..., 1:_WINDOW])
         shaped[..., :_WINDOW] *= self.window
-        parts = torch.view_as_real(torch.fft.rfft(shaped)).flatten(-2)
-        energies = parts.square_() @ self.filters
-        return energies.clamp_(min=torch.finfo(torch.float32).eps).log_(), frame_count(lengths)
+        squares = torch.view_as_real(torch.fft.rfft(shaped)).square_()
+        energies = (squares[..., 0] + squares[..., 1]) @ self.filters
+        return energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
 
 
 def _mirror_ends(waveforms: Tensor, lengths: Tensor) -> Tensor:
@@ -65,7 +71,7 @@ def _mirror_ends(waveforms: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _mel_filters() -> Tensor:
-    """Triangles, evenly spaced in mel. Each row comes twice, for a bin's squared real and imaginary parts."""
+    """Triangles, evenly spaced in mel."""
 
     def mel(hertz: Tensor) -> Tensor:
         return 1127 * torch.log1p(hertz.double() / 700)
@@ -74,4 +80,4 @@ def _mel_filters() -> Tensor:
     spacing = (high - low) / (MEL_BINS + 1)
     centres = low + spacing * torch.arange(1, MEL_BINS + 1, dtype=torch.float64)
     bins = mel(torch.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE))
-    return (1 - (bins[:, None] - centres).abs() / spacing).clamp(min=0).float().repeat_interleave(2, dim=0)
+    return (1 - (bins[:, None] - centres).abs() / spacing).clamp(min=0).float()

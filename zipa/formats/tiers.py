@@ -7,7 +7,6 @@ from typing import NamedTuple
 from zipa.errors import LabelError
 from zipa.files import decode_text
 
-
 _Entries = dict[str, list[tuple[float, float, str]]]
 
 

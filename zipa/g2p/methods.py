@@ -2,7 +2,8 @@
 
 import importlib.util
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -82,27 +83,38 @@ class Epitran:
         for code in codes:
             if code not in epitran_tables():
                 raise unknown("Epitran table", code, epitran_tables())
+        self._known: dict[str, str] = {}
         self.name = "epitran:" + "/".join(codes)
         # Epitran passes unknown letters through, and Latin ones would then look like IPA.
         self._scripts = {code: regex.compile(rf"[\p{{scx={code[4:8]}}}\p{{M}}\p{{Lm}}']+") for code in codes}
 
     def __call__(self, words: Sequence[str]) -> dict[str, str]:
-        found = {}
-        for word in words:
-            if code := next((code for code, script in self._scripts.items() if script.fullmatch(word)), None):
-                rules, apostrophe = _epitran(code)
-                if ipa := rules.transliterate(word.replace("'", apostrophe)):
-                    found[word] = ipa
-        return found
+        for word in set(map(str.lower, words)).difference(self._known):
+            code = next((code for code, script in self._scripts.items() if script.fullmatch(word)), None)
+            self._known[word] = _epitran(code)(word) if code else ""
+        return {word: ipa for word in words if (ipa := self._known[word.lower()])}
 
 
 @cache
-def _epitran(code: str) -> tuple[Any, str]:
-    """The rules, and how they write an apostrophe, if that is part of a letter in this language."""
+def _epitran(code: str) -> Callable[[str], str]:
+    """Epitran's `transliterate`, with its table applied in one substitution. Its own loop takes most of its time."""
     import epitran
 
-    spellings = "".join(line.partition(",")[0] for line in read_text(epitran_tables()[code]).splitlines())
-    return epitran.Epitran(code), next((mark for mark in "'’ʻ‘ʼ" if mark in spellings), "")
+    engine = epitran.Epitran(code).epi
+    table = {spelling: sounds[0] for spelling, sounds in engine.g2p.items() if sounds}
+    # In some languages an apostrophe is part of a letter. In the others it has no sound.
+    apostrophe = next((mark for mark in "'’ʻ‘ʼ" if mark in "".join(table)), "")
+    if code.endswith("Hang"):  # its syllables have to be taken apart first
+        return lambda word: engine.transliterate(word.replace("'", apostrophe))
+    spellings = re.compile(engine.regexp.pattern)
+    stripped = {ord(mark): None for mark in engine.strip_diacritics.diacritics if len(mark) == 1}
+
+    def convert(word: str) -> str:
+        text = unicodedata.normalize("NFD", word.replace("'", apostrophe)).translate(stripped)
+        text = spellings.sub(lambda match: table.get(match[0], match[0]), engine.preprocessor.process(text))
+        return unicodedata.normalize("NFC", engine.postprocessor.process(text))
+
+    return convert
 
 
 class Charsiu:

@@ -1,5 +1,6 @@
 """From written text to the words that are spoken."""
 
+import re
 import unicodedata
 
 import regex
@@ -14,7 +15,8 @@ _NUMBER = regex.compile(r"[\p{L}\d]*\d(?:[.,:/٫٬]?[\p{L}\d])*")
 _SYMBOL = regex.compile(r"[\p{S}\p{N}#%&*@§‰]")
 _APOSTROPHE = regex.compile(r"(?<=\p{L})[’‘`´](?=\p{L})")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c-\u200f\ufeff]")
-_GROUPED_DIGITS = regex.compile(r"(?<![\d.,])\d{1,3}(?:\s\d{3})+(?!\d)")
+_GROUPED_DIGITS = re.compile(r"\d\s\d{3}(?!\d)")
+_PUNCTUATION = '.,;:!?¡¿"()«»„“”'
 
 
 def spoken_runs(text: str) -> list[str]:
@@ -30,8 +32,8 @@ def spoken_words(run: str, language: str) -> list[str]:
     Raises `LabelError` for what is spoken in a way that the text does not show, such as `3.5`, `2nd` or `#`.
     """
     run = unicodedata.normalize("NFC", run)
-    if run.isalpha():
-        return [run]
+    if (word := run.strip(_PUNCTUATION)).isalpha():
+        return [word]
     run = _APOSTROPHE.sub("'", _INVISIBLE.sub("", run))
     run = _NUMBER.sub(lambda match: _spell_number(match[0], language), run)
     if symbol := _SYMBOL.search(run):

@@ -1,5 +1,6 @@
 """The settings of a training run, from a preset or a file, with overrides."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -62,6 +63,10 @@ class TrainConfig(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not (self.max_steps or self.max_hours or self.max_minutes):
             raise ValueError("training would never end: set max_steps, max_hours or max_minutes")
+
+    def passes(self, world_size: int) -> int:
+        """How many each rank makes in a step."""
+        return max(1, math.ceil(self.batch_seconds / (world_size * self.max_duration) - 1e-9))
 
 
 FREE_ON_RESUME = frozenset(

@@ -1,7 +1,6 @@
 """One rank's share of the training data, step by step."""
 
 import itertools
-import math
 import os
 from collections.abc import Generator
 from pathlib import Path
@@ -43,8 +42,7 @@ class Feed:
         if not len(rows):
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
         self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, config.seed, config.data.temperature)
-        self.passes = max(1, math.ceil(config.batch_seconds / (world.size * config.max_duration) - 1e-9))
-        """For each rank, in each step."""
+        self.passes = config.passes(world.size)
 
         most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)
         frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()

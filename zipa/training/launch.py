@@ -16,7 +16,7 @@ from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
 from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
-from zipa.processes import available_cores
+from zipa.processes import available_cores, end_with_parent
 from zipa.training.stopping import on_stop_signal
 
 
@@ -68,6 +68,7 @@ def launch(command: Callable[[], int], world_size: int, cluster: Cluster, device
 
 
 def _run_rank(command: Callable[[], int]) -> int:
+    end_with_parent()
     status = command()
     if status not in (Status.OK, Status.STOPPED_EARLY):
         sys.exit(status)  # so that the agent ends the other ranks

@@ -1,8 +1,9 @@
 """One optimiser step."""
 
 import contextlib
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -30,6 +31,7 @@ class Learner:
         self.objective = Objective(model, config.loss)
         self.optimiser = ScaledAdam(model.parameters(), config.optimiser.clipping)
         self._forward: nn.Module = self.objective
+        self._passes = config.passes(1)
         self._autocast = autocast(device, config.precision)
         blocks = model.encoder.blocks()
         self._pacer = Pacer(model, blocks)
@@ -41,10 +43,12 @@ class Learner:
             if config.recompute:
                 block.forward = partial(checkpoint, block.forward, use_reentrant=False)
 
-    def join_ranks(self) -> None:
+    def join_ranks(self, world_size: int) -> None:
         """From now on, average gradients over all ranks."""
         device_ids = [self.device] if self.device.type == "cuda" else None
-        self._forward = nn.parallel.DistributedDataParallel(self.objective, device_ids, broadcast_buffers=False)
+        self._passes = self.config.passes(world_size)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its successor is not in torch 2.6
+            self._forward = nn.parallel.DistributedDataParallel(self.objective, device_ids, broadcast_buffers=False)
 
     def rehearse(self, batch: Batch) -> None:
         """Make a pass as it would be late in training, and discard it, so that a lack of memory shows at once."""
@@ -64,8 +68,8 @@ class Learner:
     def learning_rate(self, audio_seconds: float) -> float:
         return eden(self.config.optimiser, audio_seconds / self.config.batch_seconds)
 
-    def step(self, batches: Iterable[Batch], count: int, audio_seconds: float) -> tuple[dict[str, Tensor], Tensor]:
-        """Learn from this rank's `count` batches, given the audio seen so far.
+    def step(self, batches: Sequence[Batch], audio_seconds: float) -> tuple[dict[str, Tensor], Tensor]:
+        """Learn from this rank's batches, given the audio seen so far.
 
         Returns the sum of each loss, with the number of `tokens` it is over, and the gradient's norm.
         """
@@ -74,13 +78,14 @@ class Learner:
         self._pacer.advance(self.optimiser.steps, audio_seconds / REFERENCE_BATCH_SECONDS)
         sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
         for number, batch in enumerate(batches, start=1):
-            postponed = number < count and isinstance(self._forward, nn.parallel.DistributedDataParallel)
+            postponed = number < len(batches) and isinstance(self._forward, nn.parallel.DistributedDataParallel)
             with self._forward.no_sync() if postponed else contextlib.nullcontext():  # type: ignore[operator]
                 losses = self._pass(batch, audio_seconds / self.config.batch_seconds)
             for name, value in (losses | {"tokens": int(batch.label_lengths.sum())}).items():
                 sums[name] += batch.weight * value
-        # The mean over passes keeps the clipping threshold valid if the run resumes on another number of ranks.
-        return sums, self.optimiser.step(self.learning_rate(audio_seconds), 1 / count)
+        # The sum over `batch_seconds` of audio, so that the optimiser's moments hold on any number of ranks.
+        scale = self.config.batch_seconds / (self._passes * self.config.max_duration)
+        return sums, self.optimiser.step(self.learning_rate(audio_seconds), scale)
 
     def _pass(self, batch: Batch, batch_count: float) -> dict[str, Tensor]:
         # Seeding by batch makes masks and dropout the same on whichever rank, and after whatever resumption.

@@ -95,7 +95,7 @@ class Trainer:
             self._announce()
             self.world.together(self._rehearse)
             if self.world.size > 1:
-                self.learner.join_ranks()
+                self.learner.join_ranks(self.world.size)
             with ExitStack() as stack:
                 if self.world.leads:
                     self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
@@ -125,7 +125,7 @@ class Trainer:
         began = time.monotonic() - progress.elapsed
         with closing(self.feed.steps(progress.cursor)) as steps:
             for step, loaded in steps:
-                sums, norm = self.learner.step([batch for batch, _ in loaded], len(loaded), progress.audio_seconds)
+                sums, norm = self.learner.step([batch for batch, _ in loaded], progress.audio_seconds)
                 self._unchecked.append((step, norm))
                 for name, value in sums.items():
                     self._sums[name] = self._sums.get(name, 0) + value.nan_to_num(0, 0, 0) * norm.isfinite()
@@ -182,7 +182,7 @@ class Trainer:
             progress.report.merge(report)
         self._sums, self._report = {}, Report()
         total = progress.report.total()
-        if not total.kept:
+        if not total.kept and (progress.step >= MOST_BAD_STEPS or self._share_done() >= 1):
             raise ZipaError(f"no cut so far could be used: {progress.report.summary()}")
         tokens = sums.pop("tokens")
         values = {name: value / tokens for name, value in sums.items() if tokens}
