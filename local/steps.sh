@@ -4,14 +4,13 @@
 option --device auto "cpu, cuda or cuda:N"
 option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
 
-# train_stage NUMBER NAME [ARGUMENT...]: train conf/NAME.yaml into $exp_dir/NAME, and average its last checkpoints.
+# train_stage NUMBER NAME CONFIG [INIT [PSEUDO]]: train conf/CONFIG.yaml into $exp_dir/NAME, and average it.
 train_stage() {
-  local number=$1 name=$2
-  shift 2
-  stage "$number" "train and average $name" "$exp_dir/$name/model" \
-    "$conf/$name.yaml" "$data_dir/train" "$data_dir/lang/tokens.txt" -- \
-    train_here --config "$conf/$name.yaml" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over \
-    "tokens=$data_dir/lang/tokens.txt" "$@" "${settings[@]}"
+  local number=$1 name=$2 config=$conf/$3.yaml init=${4:-} pseudo=${5:-}
+  stage "$number" "train and average $name" "$exp_dir/$name/model" "$config" "$data_dir/train" \
+    "$data_dir/lang/tokens.txt" ${init:+"$init"} ${pseudo:+"$pseudo/train"} -- \
+    train_here --config "$config" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over \
+    ${init:+--init "$init"} ${pseudo:+--pseudo "$pseudo"} "tokens=$data_dir/lang/tokens.txt" "${settings[@]}"
 }
 
 # Kept out of a stage's command, because a finished model does not go stale when the hardware changes.
@@ -25,17 +24,23 @@ train_here() {
   return "$status"
 }
 
+# A released model is a name, not a path.
+is_on_disk() {
+  [[ $1 == "$exp_dir"/* || -e $1 ]]
+}
+
 # decode_stage NUMBER NAME MODEL [ARGUMENT...]: decode every test set into $exp_dir/NAME/decode.
 decode_stage() {
   local number=$1 name=$2 model=$3 inputs=() folder test_set
   shift 3
-  [[ $model == "$exp_dir"/* || -e $model ]] && inputs=("$model") # a released model is a name, not a file
+  if is_on_disk "$model"; then inputs=("$model"); fi
   in_range "$number" || return 0
   while read -r test_set folder; do
     stage "$number" "decode $test_set with $name" "$exp_dir/$name/decode/$test_set/scores.json" "${inputs[@]}" \
       "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \
-      --device "$device" "$@" >/dev/null </dev/null
+      --device "$device" "$@" >&2 </dev/null
   done < <(test_sets)
+  zipa results "$exp_dir" >/dev/null
 }
 
 # Lines of a name and a folder: the splits of $data_dir that are tests, then the corpora in $data_dir/eval.

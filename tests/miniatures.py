@@ -63,7 +63,7 @@ def asterisk(root):
     """As upstream's archives unpack."""
     words = {"en": "tea", "es": "casa", "fr": "tout", "it": "tutti", "ru": "так"}
     for language, word in words.items():
-        lines = ["\ufeff; a comment", "beep: [a tone]", "silent: no audio", f"count: {word} 2"]
+        lines = ["\ufeff; a comment", "chime: [a tone]", "silent: no audio", f"count: {word} 2"]
         lines += [f"digits/p{i}: {word}." for i in range(24 if language == "en" else 1)]
         put(root / language / f"core-sounds-{language}.txt", "\n".join(lines))
         for name in (line.partition(":")[0] for line in lines[1:] if "silent" not in line):
@@ -297,4 +297,27 @@ def prism_parquet(root):
         }
     ]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), put(root / "data/test-00000-of-00001.parquet", b""))
+    return root
+
+
+def voxlingua(root, speech=sound):
+    """A zip for one language, and WebDataset for another."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("-0A4__U__S0---0753.910-0762.010", "b---0001.000-0002.000"):
+            archive.writestr(f"et/{name}.wav", speech())
+        archive.writestr("et/broken.wav", b"RIFF")
+    put(root / "et.zip", file.getvalue())
+    with tarfile.open(put(root / "train/xx/000000.tar", b""), "w") as archive:
+        for name, content in (("c---0015.950.json", b'{"lang": "fi"}'), ("c---0015.950.wav", speech())):
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return root
+
+
+def mms(root, speech=sound):
+    rows = [("long", "abc", sound("FLAC", 45)), ("short", "ab?", speech()), ("lost", "abc", b"")]
+    table = pyarrow.Table.from_pylist([{"id": n, "iso3": code, "audio": {"bytes": data}} for n, code, data in rows])
+    pyarrow.parquet.write_table(table, put(root / "data/train-00000.parquet", b""))
     return root

@@ -21,7 +21,7 @@ def show_messages(level: int = logging.INFO) -> None:
     log.setLevel(level)
 
 
-def progress_bar() -> Progress:
+def progress_bar(shown: bool = True) -> Progress:
     """A bar that is drawn only on a terminal, and only where messages are shown."""
     return Progress(
         TextColumn("{task.description}", markup=False),
@@ -33,5 +33,5 @@ def progress_bar() -> Progress:
         refresh_per_second=2,
         transient=True,
         redirect_stdout=False,
-        disable=not (_console.is_terminal and log.isEnabledFor(logging.INFO)),
+        disable=not (shown and _console.is_terminal and log.isEnabledFor(logging.INFO)),
     )

@@ -18,6 +18,7 @@ class Remote(NamedTuple):
     repository: str
     path: PurePosixPath
     size: int
+    revision: str | None
 
 
 @contextmanager
@@ -35,13 +36,13 @@ def reaching(repository: str, advice: str) -> Iterator[None]:
         raise ZipaError(f"cannot download {repository} ({reason}); {advice}") from None
 
 
-def list_dataset(repository: str) -> list[Remote]:
+def list_dataset(repository: str, revision: str | None = None) -> list[Remote]:
     from huggingface_hub import HfApi
     from huggingface_hub.hf_api import RepoFile
 
     with reaching(repository, "check the network, or $HF_ENDPOINT"):
-        entries = list(HfApi().list_repo_tree(repository, recursive=True, repo_type="dataset"))
-    files = [Remote(repository, PurePosixPath(e.path), e.size) for e in entries if isinstance(e, RepoFile)]
+        entries = list(HfApi().list_repo_tree(repository, recursive=True, repo_type="dataset", revision=revision))
+    files = [Remote(repository, PurePosixPath(e.path), e.size, revision) for e in entries if isinstance(e, RepoFile)]
     return [file for file in files if not any(part.startswith((".", "/")) for part in file.path.parts)]
 
 
@@ -51,8 +52,14 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
 
     def fetch(file: Remote) -> int:
         with reaching(f"{file.repository}/{file.path}", "the same command carries on"):
-            name = str(file.path)
-            hf_hub_download(file.repository, name, repo_type="dataset", local_dir=out, force_download=True)
+            hf_hub_download(
+                file.repository,
+                str(file.path),
+                repo_type="dataset",
+                revision=file.revision,
+                local_dir=out,
+                force_download=True,
+            )
         return file.size
 
     with exclusive(out):

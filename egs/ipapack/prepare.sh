@@ -12,9 +12,10 @@ option --label-field text "text (ZIPA's labels) or original (before simplificati
 option --corrections false "true trains on the corrected labels of ipapack_plus_clean"
 option --sources "" "rebuild IPAPack++ from the corpora in this folder, instead of using the release"
 option --lexicons "" "with --sources: CharsiuG2P's dicts folder"
+option --pool true "false skips VoxLingua107 and MMS ulab v2, which only noisy student needs"
 option --tokens zipa "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
 begin "$@"
-[[ $test_only$corrections =~ ^(true|false){2}$ ]] || refuse "--test-only and --corrections take true or false"
+[[ $test_only$corrections$pool =~ ^(true|false){3}$ ]] || refuse "--test-only, --corrections and --pool take true or false"
 
 from_release() {
   local chosen=("${subset[@]/#/--subset=}") splits=() labels=(--label-field "$label_field") inputs
@@ -57,3 +58,9 @@ download_eval_sets 3
 prepare_eval_sets 4
 
 stage 5 "describe the corpus" "$data_dir/report.html" "$data_dir/report.json" -- zipa report "$data_dir"
+
+if [[ $test_only == false && $pool == true ]]; then
+  for name in voxlingua107 mms; do
+    stage 6 "download $name" "$download_dir/$name" -- zipa download "$name" --out "$download_dir/$name"
+  done
+fi

@@ -1,24 +1,47 @@
 #!/usr/bin/env bash
-# Train ZIPA's CR-CTC model and transducer on IPAPack++, and print the papers' tables.
+# Train ZIPA's four models and their noisy students on IPAPack++, and print the papers' tables.
 # Arguments such as max_duration=200 go to zipa train.
 # shellcheck disable=SC2154  # `option` declares variables by name
 set -euo pipefail
 source "$(dirname "$0")/../../tools/recipe.sh"
 source "$root/local/steps.sh"
+source "$root/local/noisy_student.sh"
 
-option --size small "small or large; tiny is for trying the recipe out"
+list_option --size "small, large, or tiny for trying the recipe out; by default large and small"
+list_option --teacher "label the pool with this model, such as zipa-cr-large, instead of with those trained here"
 option --model "" "train nothing, and score this model: a released name such as zipa-cr-ns-large, or a path"
 begin "$@"
-[[ -e $conf/cr-ctc-$size.yaml ]] || refuse "--size is tiny, small or large"
+((${#size[@]})) || size=(large small)
+for name in "${size[@]}"; do
+  [[ -e $conf/cr-ctc-$name.yaml ]] || refuse "--size is tiny, small or large"
+done
 
 if [[ -n $model ]]; then
   decode_stage 20 "$(basename -- "$model")" "$model"
-else
-  train_stage 1 "cr-ctc-$size"
-  decode_stage 2 "cr-ctc-$size" "$exp_dir/cr-ctc-$size/model"
+  results_stage 20 --papers
+  exit
+fi
 
-  train_stage 3 "transducer-$size"
-  decode_stage 4 "transducer-$size" "$exp_dir/transducer-$size/model"
+teachers=()
+for name in "${size[@]/#/cr-ctc-}"; do
+  train_stage 1 "$name" "$name"
+  decode_stage 2 "$name" "$exp_dir/$name/model"
+  teachers+=("$exp_dir/$name/model")
+done
+for name in "${size[@]/#/transducer-}"; do
+  train_stage 3 "$name" "$name"
+  decode_stage 4 "$name" "$exp_dir/$name/model"
+  teachers+=("$exp_dir/$name/model")
+done
+
+((${#teacher[@]} == 0)) || teachers=("${teacher[@]}")
+pools=("$download_dir/voxlingua107" "$download_dir/mms") labelling=(--cutting random)
+if [[ -e ${pools[0]} || -e ${pools[1]} ]]; then
+  for name in "${size[@]}"; do
+    noisy_student "student-$name" "$exp_dir/cr-ctc-$name/model"
+  done
+else
+  say "skipping noisy student: there is no ${pools[0]} or ${pools[1]}"
 fi
 
 results_stage 20 --papers

@@ -1,18 +1,29 @@
 #!/usr/bin/env bash
-# Train a tiny CR-CTC model and a tiny transducer, and score them. Arguments such as max_steps=500 go to zipa train.
+# Train a tiny CR-CTC model, a tiny transducer and their noisy student, and score them.
+# Arguments such as max_steps=500 go to zipa train.
 # shellcheck disable=SC2154  # `option` declares variables by name
 set -euo pipefail
 source "$(dirname "$0")/../../tools/recipe.sh"
 source "$root/local/steps.sh"
+source "$root/local/noisy_student.sh"
 
 option --setting "" "large trains for longer, on what prepare.sh --setting large made"
+option --control false "true also trains the student's control: as long, but without pseudo-labels"
 begin "$@"
-[[ -z $setting ]] || settings=(max_steps=8000 augment.start=4000 optimiser.lr_batches=1500 "${settings[@]}")
+[[ -z $setting ]] || settings=(max_steps=8000 "${settings[@]}")
 
-train_stage 1 cr-ctc
+train_stage 1 cr-ctc cr-ctc
 decode_stage 2 cr-ctc "$exp_dir/cr-ctc/model"
 
-train_stage 3 transducer
+train_stage 3 transducer transducer
 decode_stage 4 transducer "$exp_dir/transducer/model" --method beam
+
+teachers=("$exp_dir/cr-ctc/model" "$exp_dir/transducer/model") pools=("$data_dir/pool/train")
+noisy_student student "$exp_dir/cr-ctc/model"
+
+if [[ $control == true ]]; then
+  train_stage 9 control control "$exp_dir/cr-ctc/model"
+  decode_stage 10 control "$exp_dir/control/model"
+fi
 
 results_stage 20

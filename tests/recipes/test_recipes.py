@@ -12,7 +12,8 @@ from miniatures import put, tarred
 from outside import ROOT, shared
 from synthetic import MICRO
 
-BRIEF = [*MICRO, "max_steps=3"]
+BRIEF = [*MICRO, "max_steps=2", "optimiser.lr=1e-4"]
+"""An untrained model writes phones, where a barely trained one would write none."""
 
 
 @pytest.fixture
@@ -29,13 +30,16 @@ def test_mini(folders, tmp_path):
         put(tmp_path / f"hub/asterisk-core-sounds-{voice.name}-g722-1.6.1.tar.gz", tarred(voice))
     with serving(tmp_path / "hub") as hub:
         call(ROOT / "prepare.sh", *folders, env=hub.env)
-    table, _ = call(ROOT / "train.sh", *folders, *BRIEF)
-    assert "PER" in table and set(results(tmp_path)) == {("cr-ctc", "test"), ("transducer", "test")}
+    table, messages = call(ROOT / "train.sh", *folders, "--rounds", 2, *BRIEF)
+    assert "PER" in table and "label the pool with 3 teachers" in messages
+    assert set(results(tmp_path)) == {
+        (model, "test") for model in ("cr-ctc", "transducer", "student", "student-round2")
+    }
 
     # Done stages are skipped, also from the recipe's own folder. One whose settings changed is not.
-    for command in (["./prepare.sh"], ["./train.sh", "--stop-stage", 4, *BRIEF]):
+    for command in (["./prepare.sh"], ["./train.sh", "--stop-stage", 8, *BRIEF]):
         lines = call(*command, *folders, cwd=ROOT / "egs/mini")[1].splitlines()
-        assert len(lines) == 4 and all("already done" in line for line in lines)
+        assert len(lines) > 4 and all("already done" in line for line in lines)
     assert "already done" not in call(ROOT / "train.sh", *folders, "--stop-stage", 1, *BRIEF, "seed=1")[1]
     assert (tmp_path / "a b/exp/cr-ctc/earlier/1/model/model.safetensors").exists()
 
@@ -64,13 +68,15 @@ def test_ipapack(folders, tmp_path):
     )
     put(hub_root / "dmort27/tusom2021/archive/HEAD.tar.gz", tarred(miniatures.tusom(tmp_path / "t/main").parent))
     miniatures.l2arctic(tmp_path / "a b/download/l2arctic")
+    miniatures.voxlingua(hub_root / "TalTechNLP/voxlingua107_wds")
+    miniatures.mms(hub_root / "espnet/mms_ulab_v2")
     with serving(hub_root) as hub:
         _, messages = call(ROOT / "prepare.sh", *recipe, "--corrections", "true", env=hub.env)
     assert "skipping timit: license LDC93S1" in messages and "1 training labels were corrected" in messages
     assert "eng" in (tmp_path / "a b/data/report.html").read_text()
 
     tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", *BRIEF)
-    for model in ("cr-ctc-tiny", "transducer-tiny"):
+    for model in ("cr-ctc-tiny", "transducer-tiny", "student-tiny"):
         seen, unseen, prism = (line.split()[1:] for line in tables.splitlines() if line.startswith(model))
         assert "-" not in seen and len(seen) == 10
         assert [cell == "-" for cell in unseen] == [False] * 4 + [True]

@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from zipa.losses.objective import Objective
 from zipa.models.store import open_model
+from zipa.training.learner import Learner
 
 
 @pytest.fixture
@@ -107,3 +108,12 @@ def test_a_model_learns_on_a_gpu(train):
     )
     first, *_, last = log(folder)
     assert last["skipped_steps"] == 0 and last["loss"] < first["loss"] / 2
+
+
+def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(train, corpus, monkeypatch):
+    seen, step = [], Learner.step
+    monkeypatch.setattr(Learner, "step", lambda s, b, t: seen.append([x.weight for x in b]) or step(s, b, t))
+    train("resumed", "--pseudo", corpus / "test", "max_steps=3")
+    assert seen == [[1, 0.5]] * 3
+    both = [weights(train(name, "--pseudo", corpus / "test", "max_steps=7")) for name in ("resumed", "straight")]
+    torch.testing.assert_close(*both, rtol=0, atol=0)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from zipa.cli import data, decode, prepare, score, train, transcribe
+from zipa.cli import data, decode, prepare, pseudo, score, train, transcribe
 from zipa.errors import Status, ZipaError
 
 
@@ -27,6 +27,9 @@ for command in (
     data.report,
     data.tokens,
     train.train,
+    pseudo.pseudo_label,
+    pseudo.filter_labels,
+    pseudo.audit,
     decode.decode,
     transcribe.transcribe,
     score.score,

@@ -14,7 +14,7 @@ COUNT = click.IntRange(min=1)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -25,14 +25,14 @@ def _together(*options: Decorator) -> Decorator:
 
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
 
-model_options = _together(
+model_options = together(
     click.option("--model", required=True, help="A folder, a ZIPA or icefall checkpoint, or a released name."),
     click.option("--tokens", type=FILE, help="A checkpoint file's token list, if no tokens.txt lies beside it."),
     device_option,
     click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
 )
 
-search_options = _together(
+search_options = together(
     click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
     click.option("--beam-size", type=COUNT, default=4),
     click.option("--blank-penalty", type=float, default=0.0, help="Above 0, the model writes more phones."),
@@ -41,7 +41,7 @@ search_options = _together(
     click.option("--head", type=click.Choice(["ctc", "transducer"]), help="For a model that has both."),
 )
 
-scoring_options = _together(
+scoring_options = together(
     click.option(
         "--protocol",
         type=click.Choice(["default", "zipa", "prism"]),

@@ -7,6 +7,12 @@ import click
 from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
 from zipa.errors import ZipaError
 
+_DATASETS = {
+    "ipapack-corrections": "sejongwang/ipapack_plus_clean",
+    "voxlingua107": "TalTechNLP/voxlingua107_wds",
+    "mms": "espnet/mms_ulab_v2@621586386973799a1891e76bc99c55e5e7c3a29a",  # later revisions have less
+}
+
 
 @click.command()
 @click.argument("dataset")
@@ -15,7 +21,10 @@ from zipa.errors import ZipaError
 @click.option("--split", "roles", multiple=True, type=click.Choice(["train", "dev", "test"]), help="Of ipapack.")
 @click.option("--dry-run", is_flag=True, help="Only state the size.")
 def download(dataset: str, out: Path, subsets: tuple[str, ...], roles: tuple[str, ...], dry_run: bool) -> None:
-    """Download ipapack, ipapack-corrections, or any dataset's id on the Hugging Face hub. Run again to carry on."""
+    """Download a dataset from the Hugging Face hub. If interrupted, the same command carries on.
+
+    DATASET is ipapack, ipapack-corrections, voxlingua107, mms, or any OWNER/NAME[@REVISION].
+    """
     from zipa import hub
     from zipa.corpora.ipapack import layout
 
@@ -26,7 +35,7 @@ def download(dataset: str, out: Path, subsets: tuple[str, ...], roles: tuple[str
     elif subsets or roles:
         raise ZipaError("--subset and --split are for ipapack")
     else:
-        files = hub.list_dataset(layout.CORRECTIONS if dataset == "ipapack-corrections" else dataset)
+        files = hub.list_dataset(*_DATASETS.get(dataset, dataset).split("@", 1))
     if not files:
         raise ZipaError(f"{dataset} has no such files")
     hub.download(files, out, dry_run)

@@ -23,6 +23,8 @@ from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 @click.option("--keep-tones", is_flag=True, help="Leave tones in the labels.")
 @click.option("--keep-ties", is_flag=True, help="Leave tie bars in the labels, so that an affricate is one phone.")
 @click.option("--paper-filters/--no-paper-filters", default=None, help="ZIPA's limits on length. On for ipapack.")
+@click.option("--withhold", type=click.FloatRange(0, 100), default=0, help="Ignore this % of training transcripts.")
+@click.option("--pool", is_flag=True, help="Write only the training speech whose text is unusable or withheld.")
 @click.option("--subset", "subsets", multiple=True, help="For ipapack: only this subset. Repeatable.")
 @click.option("--label-field", default="text", help="For ipapack: text, or a custom field such as original.")
 @click.option("--corrections", type=EXISTING, help="For ipapack: the folder of corrected labels.")
@@ -43,6 +45,8 @@ def prepare(
     keep_tones: bool,
     keep_ties: bool,
     paper_filters: bool | None,
+    withhold: float,
+    pool: bool,
     subsets: tuple[str, ...],
     label_field: str,
     corrections: Path | None,
@@ -54,14 +58,15 @@ def prepare(
     \b
     CORPUS is one of:
       your own     auto, kaldi, lhotse, table (CSV or TSV), annotated (TextGrid or ELAN)
-      to train on  ipapack, commonvoice, librispeech, mls, aishell, fleurs, openslr, asterisk, fillets
+      to train on  ipapack, ipapack-pseudo, commonvoice, librispeech, mls, aishell, fleurs, openslr,
+                   asterisk, fillets
       to test on   voxangeles, doreco, tusom, timit, buckeye, l2arctic, prism
     """
     from dataclasses import replace
 
     from zipa.console import log
     from zipa.corpora.base import Hints
-    from zipa.corpora.ipapack.prepare import prepare_ipapack
+    from zipa.corpora.ipapack.prepare import RELEASES, prepare_ipapack
     from zipa.corpora.labelling import Labelling
     from zipa.corpora.prepare import prepare as prepare_corpus
     from zipa.corpora.readers import READERS
@@ -70,15 +75,17 @@ def prepare(
     from zipa.ipa.normalise import Style
     from zipa.processes import available_cores
 
-    released = corpus == "ipapack"
+    released = corpus in RELEASES
     if not (released or corpus in READERS):
-        raise unknown("corpus", corpus, [*READERS, "ipapack"])
-    labelling = Labelling(Style(keep_ties, keep_tones), released if paper_filters is None else paper_filters)
+        raise unknown("corpus", corpus, [*READERS, *RELEASES])
+    labelling = Labelling(
+        Style(keep_ties, keep_tones), released if paper_filters is None else paper_filters, withhold, pool
+    )
     jobs = jobs or available_cores()
     if released:
-        if language or split or licence or g2p or lexicons:
+        if language or split or licence or g2p or lexicons or withhold or pool:
             raise ZipaError("ipapack comes with its own languages, splits, licences and IPA")
-        report = prepare_ipapack(source, out, labelling, subsets, label_field, corrections, jobs)
+        report = prepare_ipapack(RELEASES[corpus], source, out, labelling, subsets, label_field, corrections, jobs)
     else:
         if subsets or corrections or label_field != "text":
             raise ZipaError("--subset, --label-field and --corrections are for ipapack")

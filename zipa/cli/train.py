@@ -17,6 +17,7 @@ from zipa.errors import Status
 @click.option("--max-steps", type=COUNT)
 @click.option("--max-duration", type=float, help="Padded seconds of audio in one pass on one device.")
 @click.option("--init", help="A model to start from. It decides the encoder's shape and the tokens.")
+@click.option("--pseudo", type=EXISTING, help="Pseudo-labelled cuts. Each step has as much of them as of --data.")
 @click.option("--start-over", is_flag=True, help="If another run has finished in --exp-dir, move it to earlier/.")
 @device_option
 @click.option("--world-size", type=COUNT, default=1, help="How many devices to train on, over all nodes.")
@@ -31,6 +32,7 @@ def train(
     max_steps: int | None,
     max_duration: float | None,
     init: str | None,
+    pseudo: Path | None,
     start_over: bool,
     device: str,
     world_size: int,
@@ -41,6 +43,7 @@ def train(
     from zipa.console import show_messages
     from zipa.training import trainer
     from zipa.training.config import load_config
+    from zipa.training.start import Inputs
     from zipa.training.world import is_launched, join_world
 
     flags = {"max_steps": max_steps, "max_duration": max_duration}
@@ -53,4 +56,6 @@ def train(
     with join_world(device) as world:
         show_messages(logging.INFO if world.leads else logging.WARNING)
         config = load_config(config_name, settings, on_cpu=world.device.type == "cpu")
-        return 0 if trainer.train(config, data, exp_dir, world, init, start_over) else Status.STOPPED_EARLY
+        return (
+            0 if trainer.train(config, Inputs(data, pseudo, init), exp_dir, world, start_over) else Status.STOPPED_EARLY
+        )

@@ -71,6 +71,8 @@ class Dropped:
     language: str
     reason: str
     detail: str = ""
+    speech: Utterance | None = None
+    """Where only its text is unusable: the utterance without it."""
 
 
 Items = Iterator[Utterance | Dropped]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from zipa.errors import LabelError
+from zipa.files import digest
 from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
 from zipa.ipa.symbols import describe
 
@@ -25,6 +26,29 @@ class Labelling:
     style: Style = PLAIN
     paper_filters: bool = False
     """ZIPA's limits on training cuts."""
+    withhold: float = 0.0
+    """The percentage of training utterances to treat as having no transcript."""
+    pool: bool = False
+    """Write the training speech that has no usable transcript, without labels, and nothing else."""
+
+    def stored_label(self, name: str, ipa: str | LabelError, split: str, given: bool) -> Label:
+        """As `label`, but taking account of `withhold` and `pool`. A withheld label is kept as the reference."""
+        try:
+            if isinstance(ipa, LabelError):
+                raise ipa
+            label = self.label(ipa, split, given)
+        except LabelError:
+            if self.pool:
+                return Label("", Counter(), {})
+            raise
+        withheld = is_training(split) and int(digest(name), 16) % 10_000 < 100 * self.withhold
+        if withheld != self.pool:
+            raise LabelError("withheld" if withheld else "has a transcript")
+        return (
+            Label("", Counter(), {"reference": label.text})
+            if withheld
+            else label._replace(custom={"original": ipa} | label.custom)
+        )
 
     def label(self, ipa: str, split: str, given: bool) -> Label:
         """A held-out transcript that was `given` as IPA is a benchmark's: it is always kept, and also as published."""
@@ -38,7 +62,7 @@ class Labelling:
         return Label(label.text, label.changes, {"reference": ipa} if ipa != label.text else {})
 
     def check_length(self, text: str, seconds: float, split: str) -> None:
-        if not (self.paper_filters and is_training(split)):
+        if not (self.paper_filters and is_training(split)) or self.pool:
             return
         tokens = len(text) - text.count(" ")  # ZIPA's tokens are single characters
         if not 1 <= seconds <= 24:

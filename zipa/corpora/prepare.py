@@ -12,7 +12,7 @@ import numpy as np
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.read import read_audio
 from zipa.corpora.base import Audio, Corpus, Deferred, Dropped, Utterance
-from zipa.corpora.labelling import Labelling
+from zipa.corpora.labelling import Labelling, is_training
 from zipa.corpora.shards import Shard, Work, write_shards
 from zipa.data.shar import shard_writer
 from zipa.errors import UNREADABLE, AudioError, LabelError
@@ -32,7 +32,7 @@ def prepare(
 ) -> Report:
     """Write `out/<split>/`, `out/corpus.json` and `out/report.json`. A `split` overrides the corpus's own."""
     report = Report()
-    shards = (_shard(group, labelling, g2p) for group in _groups(corpus, split, report))
+    shards = (_shard(group, labelling, g2p) for group in _groups(corpus, split, labelling.pool, report))
     write_shards(shards, out, corpus.sources, report, jobs)
     report.write(out, g2p={language: converter.name for language, converter in sorted(g2p.used.items())})
     return report
@@ -44,12 +44,16 @@ class _Group:
     audio_bytes: int = 0
 
 
-def _groups(corpus: Corpus, only_split: str | None, report: Report) -> Iterator[list[Utterance]]:
+def _groups(corpus: Corpus, only_split: str | None, pool: bool, report: Report) -> Iterator[list[Utterance]]:
     """Each shard's utterances. Those that are unusable on their face go in `report`."""
     groups: dict[str, _Group] = defaultdict(_Group)
     seen: set[int] = set()
     for item in corpus.items:
         language = language_code(item.language)
+        if pool and isinstance(item, Dropped) and item.speech:
+            item = item.speech
+        if pool and isinstance(item, Utterance) and not is_training(only_split or item.split):
+            item = Dropped(item.id, language, "held out")
         if isinstance(item, Dropped):
             report.drop(language, item.id, item.reason, item.detail)
             continue
@@ -100,9 +104,7 @@ def _write(
         for utterance in utterances:
             try:
                 ipa = converted[utterance.id] if utterance.ipa is None else utterance.ipa
-                if isinstance(ipa, LabelError):
-                    raise ipa
-                label = labelling.label(ipa, utterance.split, given=utterance.ipa is not None)
+                label = labelling.stored_label(utterance.id, ipa, utterance.split, given=utterance.ipa is not None)
                 if decoded is None or decoded[0] != utterance.audio:
                     decoded = utterance.audio, _decode(utterance.audio)
                 waveform = _excerpt(decoded[1], utterance.span)
@@ -112,11 +114,9 @@ def _write(
             except AudioError as error:
                 report.drop(utterance.language, utterance.id, UNREADABLE, str(error))
             else:
-                custom = {"original": ipa, **label.custom} | (
-                    {"orthographic": utterance.text} if utterance.text else {}
-                )
+                written = {"orthographic": utterance.text} if utterance.text and label.text else {}
                 fields = {"text": label.text, "language": utterance.language, "speaker": utterance.speaker}
-                add(utterance.id, waveform, fields | {"custom": custom})
+                add(utterance.id, waveform, fields | {"custom": label.custom | written})
                 report.keep(utterance.language, len(waveform) / SAMPLE_RATE, label.changes)
     return report
 

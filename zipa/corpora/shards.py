@@ -1,11 +1,9 @@
 """Writing a prepared folder shard by shard: in parallel, and carrying on where an interrupted run stopped."""
 
-import multiprocessing
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +15,7 @@ from zipa.data.provenance import Source, check_split, publish_splits, read_prove
 from zipa.data.shar import shard_paths
 from zipa.errors import ZipaError
 from zipa.files import exclusive, remove, staged, write_json
-from zipa.processes import end_with_parent
+from zipa.processes import workers
 from zipa.report import Report
 
 Work = Callable[[Path, Path], Report]
@@ -45,9 +43,7 @@ def write_shards(shards: Iterable[Shard], out: Path, sources: list[Source], repo
         task = bar.add_task("shards", total=None)
         folders: list[Path] = []
         running: deque[Future[None]] = deque()
-        context = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(jobs, context, end_with_parent) if jobs > 1 else ThreadPoolExecutor(1)
-        try:
+        with workers(jobs) if jobs > 1 else ThreadPoolExecutor(1) as pool:
             for shard in shards:
                 check_split(out, shard.split)
                 folders.append(folder := drafts / f"{shard.split}.{shard.key}")
@@ -58,10 +54,6 @@ def write_shards(shards: Iterable[Shard], out: Path, sources: list[Source], repo
                 bar.update(task, completed=len(folders) - len(running))
             for future in running:
                 future.result()
-        except BrokenProcessPool:
-            raise ZipaError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
-        finally:
-            pool.shutdown(cancel_futures=True)
         _publish(folders, out, sources, report)
         remove(drafts)
 

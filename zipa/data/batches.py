@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     label_lengths: Tensor
     seed: int = 0
     weight: float = 1.0
-    """0 for a filler, which lets a rank with no cuts take part in a step."""
+    """Of its loss. 0 for a filler, which lets a rank with no cuts take part in a step."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Batches(torch.utils.data.Dataset):
     capacity: Capacity
     augment: AugmentConfig
     noises: CutIndex | None = None
+    weight: float = 1.0
 
     def __getitem__(self, draw: Draw) -> tuple[Batch, Report]:
         random = np.random.default_rng(draw.seed)
@@ -77,7 +78,7 @@ class Batches(torch.utils.data.Dataset):
                 labels.append(label)
         if not labels:
             return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(weight=0.0), report
-        return collate(waveforms, labels)._replace(seed=draw.seed), report
+        return collate(waveforms, labels)._replace(seed=draw.seed, weight=self.weight), report
 
 
 def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:

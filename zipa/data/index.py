@@ -6,6 +6,7 @@ import hashlib
 import io
 import itertools
 import json
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,7 +20,8 @@ from filelock import FileLock
 
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.read import as_waveform
-from zipa.data.shar import audio_members, find_shards, manifest_lines
+from zipa.data.pointers import Pointer
+from zipa.data.shar import audio_members, manifest_lines, missing_archive, numbered_manifests
 from zipa.errors import AudioError, ZipaError
 from zipa.files import cache_folder, digest, fingerprint, staged, write_json
 
@@ -54,7 +56,7 @@ class CutIndex:
 
     def __init__(self, source: Path) -> None:
         self.source = source
-        self._shards = _shards_of(source.resolve())
+        self._shards = shards_of(source.resolve())
         files = [path for shard in self._shards for path in shard if path]
         state = digest(_LAYOUT, fingerprint(files))
         self._folder = folder = cache_folder() / "index" / digest(str(source.resolve()))
@@ -100,32 +102,23 @@ class CutIndex:
         """The cut's waveform. Raises `AudioError` if it cannot be read."""
         shard, offset, size = (int(self._columns[name][row]) for name in ("shard", "offset", "size"))
         archive = self._shards[shard][1]
-        if archive is None:
-            return load_with_lhotse(self._text("manifest", row))
-        if not size:
-            raise AudioError(f"{archive} has no audio for this cut")
-        try:
-            with archive.open("rb", buffering=0) as file:
-                file.seek(offset)
-                samples, rate = soundfile.read(io.BytesIO(file.read(size)), dtype="float32")
-        except (soundfile.SoundFileError, OSError, ValueError) as error:
-            raise AudioError(
-                f"cannot decode {archive} at byte {offset}: {getattr(error, 'error_string', error)}"
-            ) from None
-        return as_waveform(samples if samples.ndim == 1 else samples.mean(axis=1), rate, archive)
+        return load_member(archive, offset, size) if archive else load_unarchived(self._text("manifest", row))
 
     def _text(self, name: str, row: int) -> str:
         start, end = self._columns[name][row : row + 2]
         return self._texts[name].data[start:end].tobytes().decode()
 
 
-def _shards_of(source: Path) -> list[tuple[Path, Path | None]]:
+def shards_of(source: Path) -> list[tuple[Path, Path | None]]:
     if source.is_file():
         return [(source, None)]
     if not source.exists():
         raise ZipaError(f"{source} does not exist")
-    if shards := find_shards(source):
-        return list(shards)
+    if shards := numbered_manifests(source):
+        for manifest, archive in shards:  # pseudo-labels for audio that lies elsewhere need no archive
+            if not archive.exists() and re.search(rb'"type": ?"shar"', next(manifest_lines(manifest), b"")):
+                raise missing_archive(manifest)
+        return [(manifest, archive if archive.exists() else None) for manifest, archive in shards]
     if (source / "cuts.jsonl.gz").exists():
         return [(source / "cuts.jsonl.gz", None)]
     splits = sorted({path.parent.name for path in source.glob("*/cuts.*jsonl.gz")})
@@ -138,7 +131,24 @@ def _lhotse_cut(manifest: str | bytes) -> Any:
     return deserialize_cut(json.loads(manifest))
 
 
-def load_with_lhotse(manifest: str) -> np.ndarray:
+def load_member(archive: Path, offset: int, size: int) -> np.ndarray:
+    if not size:
+        raise AudioError(f"{archive} has no audio for this cut")
+    try:
+        with archive.open("rb", buffering=0) as file:
+            file.seek(offset)
+            samples, rate = soundfile.read(io.BytesIO(file.read(size)), dtype="float32")
+    except (soundfile.SoundFileError, OSError, ValueError) as error:
+        reason = getattr(error, "error_string", error)
+        raise AudioError(f"cannot decode {archive} at byte {offset}: {reason}") from None
+    return as_waveform(samples if samples.ndim == 1 else samples.mean(axis=1), rate, archive)
+
+
+def load_unarchived(manifest: str) -> np.ndarray:
+    """The audio of a cut that says where its audio is."""
+    fields = json.loads(manifest)
+    if pointer := (fields.get("custom") or {}).get("pointer"):
+        return Pointer(**pointer).load((fields["start"], fields["start"] + fields["duration"]))
     try:
         cut = _lhotse_cut(manifest)
         samples = cut.load_audio().mean(axis=0)

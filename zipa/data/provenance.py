@@ -25,7 +25,7 @@ class Provenance(msgspec.Struct):
     splits: list[str]
 
 
-def _write_provenance(folder: Path, sources: list[Source], splits: list[str]) -> None:
+def write_provenance(folder: Path, sources: list[Source], splits: list[str]) -> None:
     write_json(folder / FILE_NAME, msgspec.to_builtins(Provenance(FORMAT_VERSION, sources, splits)))
 
 
@@ -33,6 +33,13 @@ def read_provenance(folder: Path) -> Provenance | None:
     """None for a folder that `zipa prepare` did not write."""
     path = folder / FILE_NAME
     return read_versioned(path, Provenance, FORMAT_VERSION) if path.exists() else None
+
+
+def sources_of(data: Path) -> list[Source]:
+    """For a prepared folder, one of its splits, or cuts of unknown origin."""
+    provenance = (data.is_dir() and read_provenance(data)) or read_provenance(data.resolve().parent)
+    is_own = provenance and ((data / FILE_NAME).exists() or data.resolve().name in provenance.splits)
+    return provenance.sources if provenance and is_own else [Source(data.resolve().name)]
 
 
 def check_split(folder: Path, split: str) -> None:
@@ -53,7 +60,7 @@ def publish_splits(
     earlier = provenance.splits if (provenance := read_provenance(folder)) else []
     for split in {*earlier, *splits}:
         check_split(folder, split)
-    _write_provenance(folder, sources, sorted({*earlier, *splits}))
+    write_provenance(folder, sources, sorted({*earlier, *splits}))
     for split, shards in splits.items():
         with staged(folder / split) as draft:
             draft.mkdir()
@@ -62,4 +69,4 @@ def publish_splits(
                     link(old, new)
     for split in set(earlier) - splits.keys():
         remove(folder / split)
-    _write_provenance(folder, sources, sorted(splits))
+    write_provenance(folder, sources, sorted(splits))

@@ -4,7 +4,7 @@ import gzip
 import io
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,8 +16,6 @@ import soundfile
 from zipa.audio import SAMPLE_RATE
 from zipa.errors import ZipaError
 
-DROPPED = "dropped"
-"""In a cut's `custom`: why it is not to be used. Its line stays because its audio is in an archive that is not ours."""
 _BLOCK = tarfile.BLOCKSIZE
 
 
@@ -25,14 +23,23 @@ def shard_paths(folder: Path, number: int) -> tuple[Path, Path]:
     return folder / f"cuts.{number:06d}.jsonl.gz", folder / f"recording.{number:06d}.tar"
 
 
+def numbered_manifests(folder: Path) -> list[tuple[Path, Path]]:
+    """Each numbered manifest in order, and where its archive would be."""
+    manifests = sorted(path for suffix in ("jsonl.gz", "jsonl") for path in folder.glob(f"cuts.*.{suffix}"))
+    return [(cuts, cuts.with_name(f"recording.{cuts.name.split('.')[1]}.tar")) for cuts in manifests]
+
+
 def find_shards(folder: Path) -> list[tuple[Path, Path]]:
     """Each shard's manifest and archive, in order."""
-    manifests = sorted(path for suffix in ("jsonl.gz", "jsonl") for path in folder.glob(f"cuts.*.{suffix}"))
-    shards = [(cuts, cuts.with_name(f"recording.{cuts.name.split('.')[1]}.tar")) for cuts in manifests]
+    shards = numbered_manifests(folder)
     for cuts, archive in shards:
         if not archive.exists():
-            raise ZipaError(f"{cuts} has no {archive.name} beside it")
+            raise missing_archive(cuts)
     return shards
+
+
+def missing_archive(manifest: Path) -> ZipaError:
+    return ZipaError(f"the recording.*.tar that belongs beside {manifest} is missing, or is a link to nothing")
 
 
 def manifest_lines(path: Path) -> Iterator[bytes]:
@@ -52,6 +59,26 @@ def read_manifest(path: Path) -> Iterator[dict[str, Any]]:
             yield cut
     except msgspec.DecodeError as error:
         raise ZipaError(f"{path} is not a Lhotse cut manifest: {error}") from None
+
+
+def write_manifest(path: Path, cuts: Iterable[dict[str, Any]]) -> None:
+    """The same cuts always give the same bytes."""
+    encode = msgspec.json.Encoder().encode
+    with (
+        path.open("wb") as file,
+        gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
+        io.BufferedWriter(packed) as lines,
+    ):
+        lines.writelines(encode(cut) + b"\n" for cut in cuts)
+
+
+def why_dropped(cut: dict[str, Any]) -> str | None:
+    return (cut.get("custom") or {}).get("dropped")
+
+
+def mark_dropped(cut: dict[str, Any], reason: str, detail: str = "") -> None:
+    """Say that a cut is not to be used. Its line has to stay, to keep the manifest in step with its archive."""
+    cut["custom"] = (cut.get("custom") or {}) | {"dropped": reason} | ({"detail": detail} if detail else {})
 
 
 def audio_members(archive: Path) -> Iterator[tuple[int, int]]:
@@ -80,15 +107,15 @@ def audio_members(archive: Path) -> Iterator[tuple[int, int]]:
 
 
 class AddCut(Protocol):
-    def __call__(self, name: str, waveform: np.ndarray, supervision: dict[str, Any]) -> None: ...
+    def __call__(self, name: str, waveform: np.ndarray, supervision: dict[str, Any], custom: object = None) -> None: ...
 
 
 @contextmanager
 def shard_writer(cuts_path: Path, archive_path: Path) -> Iterator[AddCut]:
-    """Yield a function that appends one cut, given the fields of its supervision."""
+    """Yield a function that appends one cut, given the fields of its supervision and any `custom` of its own."""
     with gzip.GzipFile(cuts_path, "wb", mtime=0) as cuts, tarfile.open(archive_path, "w") as archive:
 
-        def add(name: str, waveform: np.ndarray, supervision: dict[str, Any]) -> None:
+        def add(name: str, waveform: np.ndarray, supervision: dict[str, Any], custom: object = None) -> None:
             span = {"id": name, "start": 0.0, "duration": len(waveform) / SAMPLE_RATE, "channel": 0}
             recording = {
                 "id": name,
@@ -100,6 +127,7 @@ def shard_writer(cuts_path: Path, archive_path: Path) -> Iterator[AddCut]:
             }
             supervisions = [{**span, "recording_id": name, **supervision}]
             cut = {**span, "supervisions": supervisions, "recording": recording, "type": "MonoCut"}
+            cut |= {"custom": custom} if custom else {}
             cuts.write(msgspec.json.encode(cut) + b"\n")
             flac = io.BytesIO()
             soundfile.write(flac, waveform.clip(-1, 1), SAMPLE_RATE, format="FLAC", subtype="PCM_16")

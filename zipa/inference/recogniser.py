@@ -26,7 +26,8 @@ from zipa.search.inventory import Automaton, inventory_automaton, read_inventory
 Audio = str | os.PathLike[str] | np.ndarray
 """A file, or one channel of samples at 16 kHz."""
 Item = TypeVar("Item")
-Transcriber = Callable[[Iterable[np.ndarray]], Iterator[Transcription]]
+_Features = dict[tuple[tuple[int, int, int], ...], tuple[Tensor, Tensor]]
+"""Each batch's features and their lengths, by the utterance, start and length of its windows."""
 
 # Attention grows with the square of the length, so longer audio is heard in windows that overlap.
 _WHOLE_UP_TO_SECONDS = 40
@@ -39,6 +40,7 @@ _SEARCH_SLOT_FRAMES = 1 << 17
 
 class _Window(NamedTuple):
     utterance: int
+    start: int
     waveform: np.ndarray
     kept: slice
     """The frames that are not just context."""
@@ -64,7 +66,7 @@ class Recogniser:
 
     def log_probs(self, audio: Audio) -> np.ndarray:
         """The CTC head's output, (frames, tokens)."""
-        (frames,) = self._frames([_waveform(audio)], self._choose_head("ctc"))
+        (frames,) = self._frames([_waveform(audio)], self._choose_head("ctc"), None)
         return np.zeros((0, len(self.tokens)), np.float32) if frames is None else frames.numpy()
 
     def transcriber(
@@ -75,7 +77,7 @@ class Recogniser:
         nbest: int = 1,
         inventory: str | os.PathLike[str] | Iterable[str] | None = None,
         head: str | None = None,
-    ) -> Transcriber:
+    ) -> "Transcriber":
         """Check the options, and return a function from waveforms to their transcriptions, in order and lazily.
 
         Args:
@@ -94,17 +96,7 @@ class Recogniser:
             phones = read_inventory(Path(inventory)) if isinstance(inventory, str | os.PathLike) else inventory
             automaton = inventory_automaton(phones, self.tokens)
             search = Search("beam", max(beam_size, 2), blank_penalty, nbest)
-        frame_seconds = self.model.encoder.frame_samples / SAMPLE_RATE
-
-        def transcribe_all(waveforms: Iterable[np.ndarray]) -> Iterator[Transcription]:
-            for group in _groups(waveforms):
-                found = self._search(self._frames(group, chosen), chosen, search, automaton)
-                for waveform, hypotheses in zip(group, found, strict=True):
-                    seconds = len(waveform) / SAMPLE_RATE
-                    best, *others = (transcription(h, self.model, seconds, frame_seconds) for h in hypotheses)
-                    yield dataclasses.replace(best, alternatives=tuple(others))
-
-        return transcribe_all
+        return Transcriber(self, chosen, search, automaton)
 
     def _choose_head(self, wanted: str | None) -> str:
         heads = {"transducer": self.model.transducer, "ctc": self.model.ctc}
@@ -117,7 +109,7 @@ class Recogniser:
         return wanted
 
     @torch.inference_mode()
-    def _frames(self, waveforms: Sequence[np.ndarray], head: str) -> list[Tensor | None]:
+    def _frames(self, waveforms: Sequence[np.ndarray], head: str, shared: _Features | None) -> list[Tensor | None]:
         """What the search needs of each utterance, on the CPU; None for one too short to give a frame."""
         model = self.model
         project = model.transducer.from_encoder if model.transducer and head == "transducer" else model.ctc_log_probs
@@ -126,10 +118,14 @@ class Recogniser:
         outputs: dict[int, Tensor] = {}
         budget = _BATCH_SECONDS[self.device.type] * SAMPLE_RATE
         for batch in _batches([len(window.waveform) for window in windows], budget):
-            samples, lengths = pad_waveforms([windows[i].waveform for i in batch])
-            features = model.features(samples.to(self.device), lengths.to(self.device))
+            lengths = torch.tensor([len(windows[i].waveform) for i in batch])
+            known = {} if shared is None else shared
+            if (key := tuple((*windows[i][:2], len(windows[i].waveform)) for i in batch)) not in known:
+                known[key] = model.features(
+                    *(x.to(self.device) for x in pad_waveforms([windows[i].waveform for i in batch]))
+                )
             with self._autocast:
-                projected = project(model.encoder(*features)[0]).cpu()
+                projected = project(model.encoder(*known[key])[0]).cpu()
             for i, frames, length in zip(batch, projected, model.output_lengths(lengths).tolist(), strict=True):
                 outputs[i] = frames[:length][windows[i].kept]
         parts: list[list[Tensor]] = [[] for _ in waveforms]
@@ -140,14 +136,14 @@ class Recogniser:
     def _windows(self, utterance: int, waveform: np.ndarray) -> Iterator[_Window]:
         """Windows whose kept frames join up exactly, so that one search can run across the seams."""
         if len(waveform) <= _WHOLE_UP_TO_SECONDS * SAMPLE_RATE:
-            yield _Window(utterance, waveform, slice(None))
+            yield _Window(utterance, 0, waveform, slice(None))
             return
         period, frame = self.model.encoder.period_samples, self.model.encoder.frame_samples
         step, context = (period * int(np.ceil(s * SAMPLE_RATE / period)) for s in (_WINDOW_SECONDS, _CONTEXT_SECONDS))
         for start in range(0, len(waveform), step):
             before = min(start, context)
             kept = slice(before // frame, (before + step) // frame)
-            yield _Window(utterance, waveform[start - before : start + step + context], kept)
+            yield _Window(utterance, start - before, waveform[start - before : start + step + context], kept)
 
     @torch.inference_mode()
     def _search(
@@ -170,6 +166,37 @@ class Recogniser:
             found = {i: ctc.prefix_beam_search(x.numpy(), *options) for i, x in enumerate(audible)}
         in_order = (found[i] for i in range(len(audible)))
         return [[NO_HYPOTHESIS] if x is None else next(in_order) for x in frames]
+
+
+@dataclasses.dataclass(frozen=True)
+class Transcriber:
+    """A recogniser with its options chosen."""
+
+    recogniser: Recogniser
+    head: str
+    search: Search
+    automaton: Automaton
+
+    def __call__(self, waveforms: Iterable[np.ndarray]) -> Iterator[Transcription]:
+        return (result for group in _groups(waveforms) for result in self.group(group))
+
+    def group(self, waveforms: list[np.ndarray], shared: _Features | None = None) -> Iterator[Transcription]:
+        recogniser, model = self.recogniser, self.recogniser.model
+        frames = recogniser._frames(waveforms, self.head, shared)
+        for waveform, found in zip(
+            waveforms, recogniser._search(frames, self.head, self.search, self.automaton), strict=True
+        ):
+            best, *others = (transcription(hypothesis, model, len(waveform) / SAMPLE_RATE) for hypothesis in found)
+            yield dataclasses.replace(best, alternatives=tuple(others))
+
+
+def transcribe_with_all(
+    transcribers: Sequence[Transcriber], waveforms: Iterable[np.ndarray]
+) -> Iterator[tuple[Transcription, ...]]:
+    """Each waveform's transcription by each model. They must be on one device; features are computed once for all."""
+    for group in _groups(waveforms):
+        shared: _Features = {}
+        yield from zip(*(list(transcriber.group(group, shared)) for transcriber in transcribers), strict=True)
 
 
 def transcribe_each(

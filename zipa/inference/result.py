@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 
+from zipa.audio import SAMPLE_RATE
 from zipa.ipa.normalise import FULL, normalise, segment
 from zipa.ipa.symbols import LETTERS
 from zipa.models.model import PhoneModel
@@ -34,7 +35,8 @@ class Transcription:
     """The rest of the n-best list, best first."""
 
 
-def transcription(hypothesis: Hypothesis, model: PhoneModel, seconds: float, frame_seconds: float) -> Transcription:
+def transcription(hypothesis: Hypothesis, model: PhoneModel, seconds: float) -> Transcription:
+    frame_seconds = model.encoder.frame_samples / SAMPLE_RATE
     token_ids, firsts, lasts, confidences = (column.tolist() for column in hypothesis[:4])
     # Each character, with its start, end and confidence. A token's frames are shared among its characters.
     characters, timings = "", []

@@ -1,5 +1,7 @@
 """Models on disk: a folder of `config.json`, `model.safetensors` and `tokens.txt`."""
 
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,7 +15,7 @@ from torch import Tensor
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import MEL_BINS
 from zipa.errors import ZipaError, some
-from zipa.files import read_versioned, write_json
+from zipa.files import digest, read_versioned, write_json, write_text
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import icefall, released
 from zipa.models.model import ModelConfig, PhoneModel
@@ -34,10 +36,27 @@ def save_model(model: PhoneModel, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     description = _Description(FORMAT_VERSION, model.config, _FEATURES, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
+    write_text(folder / "LICENCES.txt", _licences(model.sources))
     model.tokens.save(folder / "tokens.txt")
     weights = {name: tensor.detach().to("cpu", copy=True) for name, tensor in model.state_dict().items()}
     # Written by Python so that the file gets the user's usual permissions, and a full disk is an OSError.
     (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights))
+
+
+def _licences(sources: list[dict[str, str]]) -> str:
+    restricted = any(re.search(r"\bNC\b|non-?commercial", source["licence"], re.I) for source in sources)
+    lines = ["This model has learnt from these sources, directly or through its teachers:"]
+    lines += [f"- {source['name']} (licence: {source['licence']})" for source in sources]
+    lines += ["NON-COMMERCIAL: at least one of them allows only non-commercial use."] * restricted
+    return "\n".join(lines) + "\n"
+
+
+def model_digest(model: PhoneModel) -> str:
+    """A name for a model's weights and tokens."""
+    weights = hashlib.sha256()
+    for tensor in model.state_dict().values():
+        weights.update(tensor.cpu().numpy().tobytes())
+    return digest(weights.hexdigest(), model.tokens.symbols)
 
 
 def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = None) -> PhoneModel:

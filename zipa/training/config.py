@@ -40,6 +40,10 @@ class TrainConfig(Settings, frozen=True):
     """The audio in an optimiser step. Settings that count batches mean this much audio, whatever a step holds."""
     max_duration: Positive = 500.0
     """The most padded seconds in one pass on one device. Passes are accumulated to reach `batch_seconds`."""
+    pseudo_weight: Positive = 0.5
+    """With pseudo-labels, each step has as much audio again from them, at this weight."""
+    head_start: NonNegative = 0.0
+    """The batches that the encoder's regularisers count as done. A trained model starts past their warm-up."""
 
     max_steps: Count | None = None
     max_hours: Positive | None = None

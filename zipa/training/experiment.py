@@ -36,13 +36,20 @@ class Progress(msgspec.Struct):
 
     settings: dict[str, Any]
     data_digest: str
-    cursor: Cursor
+    cursors: list[Cursor]
+    """In the labelled data, and in any pseudo-labelled data."""
     report: Report
     step: int = 0
     audio_seconds: float = 0.0
+    """Of labelled data. Schedules follow this."""
+    pseudo_seconds: float = 0.0
     elapsed: float = 0.0
     skipped_steps: int = 0
     format_version: int = FORMAT_VERSION
+
+    @property
+    def all_seconds(self) -> float:
+        return self.audio_seconds + self.pseudo_seconds
 
 
 class Experiment:
@@ -93,7 +100,7 @@ class Experiment:
         if changed := [f"{n} was {before.get(n)}, now {now.get(n)}" for n in names if before.get(n) != now.get(n)]:
             raise OtherRun(f"{self.folder} has other settings ({some(changed, 3)})")
         if progress.data_digest != data_digest:
-            raise OtherRun(f"{self.folder} was trained on other data or tokens")
+            raise OtherRun(f"{self.folder} was trained on other data or tokens, or from another --init")
         if config.max_steps and config.max_steps < progress.step:
             raise OtherRun(f"{self.folder} is at step {progress.step}, past max_steps")
         return checkpoint, progress

@@ -21,12 +21,15 @@ from zipa.training.stopping import ignore_stop_signals
 from zipa.training.world import World
 
 _NO_CUTS = Draw(np.zeros(0, np.int64), 0)
+_OTHER_SEEDS = 1 << 32
 _SLACK_SAMPLES = SAMPLE_RATE // 4
 """Audio may be this much longer than its manifest says."""
 
 
 class Feed:
-    def __init__(self, index: CutIndex, model: PhoneModel, config: TrainConfig, world: World) -> None:
+    def __init__(
+        self, index: CutIndex, model: PhoneModel, config: TrainConfig, world: World, pseudo: bool = False
+    ) -> None:
         self.index, self._world, self._workers = index, world, config.workers
         slowest = min(config.augment.speeds)
         batch_samples = config.max_duration * SAMPLE_RATE * min(slowest, 1)  # slowed audio must still fit
@@ -41,14 +44,16 @@ class Feed:
         rows = np.flatnonzero((index.samples >= max(shortest, 1)) & (index.samples <= longest))
         if not len(rows):
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
-        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, config.seed, config.data.temperature)
+        seed = config.seed + pseudo * _OTHER_SEEDS
+        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature)
         self.passes = config.passes(world.size)
 
         most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)
         frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()
         capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
         noises = CutIndex(Path(config.augment.noise)) if config.augment.noise else None
-        self.batches = Batches(index, model.tokens, capacity, config.augment, noises)
+        weight = config.pseudo_weight if pseudo else 1.0
+        self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight)
 
     def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
         """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""
@@ -69,6 +74,9 @@ class Feed:
 
     def seconds(self, step: Step) -> float:
         return float(sum(self.index.samples[draw.rows].sum() for draw in step.draws)) / SAMPLE_RATE
+
+    def ids(self, step: Step) -> list[str]:
+        return [self.index.id(row) for draw in step.draws for row in draw.rows.tolist()]
 
     def _own(self, step: Step) -> list[Draw]:
         size = self._world.size

@@ -75,7 +75,7 @@ class Learner:
         """
         if not self.model.training:
             self.model.train()
-        self._pacer.advance(self.optimiser.steps, audio_seconds / REFERENCE_BATCH_SECONDS)
+        self._pacer.advance(self.optimiser.steps, self.config.head_start + audio_seconds / REFERENCE_BATCH_SECONDS)
         sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
         for number, batch in enumerate(batches, start=1):
             postponed = number < len(batches) and isinstance(self._forward, nn.parallel.DistributedDataParallel)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from zipa.console import log
+from zipa.data.batches import Batch
 from zipa.data.index import CutIndex
 from zipa.data.plan import Cursor, Step
 from zipa.errors import AudioError, ZipaError, some
@@ -23,7 +25,7 @@ from zipa.training.experiment import Experiment, Progress, read_optimiser_state
 from zipa.training.feed import Feed
 from zipa.training.learner import Learner
 from zipa.training.monitor import Monitor
-from zipa.training.start import first_model
+from zipa.training.start import Inputs, first_model
 from zipa.training.stopping import on_stop_signal
 from zipa.training.world import World
 
@@ -32,48 +34,36 @@ MOST_BAD_STEPS = 10
 _SAMPLES_SHOWN = 8
 
 
-def train(
-    config: TrainConfig, data: Path, folder: Path, world: World, init: str | None = None, start_over: bool = False
-) -> bool:
+def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start_over: bool = False) -> bool:
     """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
     experiment = Experiment(folder)
     stop_requested = threading.Event()
     with ExitStack() as stack:
         stack.enter_context(on_stop_signal(stop_requested.set))
-        index, dev = _open_data(data)
         world.on_leader(lambda: stack.enter_context(experiment.claimed()))
-        trainer = Trainer(config, index, dev, experiment, world, data, init, start_over)
-        return trainer.run(stop_requested)
+        return Trainer(config, inputs, experiment, world, start_over).run(stop_requested)
 
 
-def _open_data(data: Path) -> tuple[CutIndex, CutIndex | None]:
-    has_splits = (data / "train").exists()
-    dev = CutIndex(data / "dev") if has_splits and (data / "dev").exists() else None
-    index = CutIndex(data / "train" if has_splits else data)
-    if dev is None:
-        log.info("%s has no dev split, so there will be no validation", data)
-    return index, dev
+def _training_cuts(data: Path) -> CutIndex:
+    return CutIndex(data / "train" if (data / "train").exists() else data)
 
 
 class Trainer:
     def __init__(
-        self,
-        config: TrainConfig,
-        index: CutIndex,
-        dev: CutIndex | None,
-        experiment: Experiment,
-        world: World,
-        data: Path,
-        init: str | None,
-        start_over: bool,
+        self, config: TrainConfig, inputs: Inputs, experiment: Experiment, world: World, start_over: bool
     ) -> None:
-        model, config = first_model(config, data, init)
-        self.config, self.dev, self.experiment, self.world = config, dev, experiment, world
-        self.feed = Feed(index, model, config, world)
-        data_digest = digest(index.content_digest, model.tokens.symbols)
+        model, config, origin = first_model(config, inputs)
+        self.config, self.experiment, self.world = config, experiment, world
+        self.feeds = [Feed(_training_cuts(inputs.data), model, config, world)]
+        if inputs.pseudo:
+            self.feeds.append(Feed(_training_cuts(inputs.pseudo), model, config, world, pseudo=True))
+        self.dev = CutIndex(inputs.data / "dev") if (inputs.data / "dev").exists() else None
+        data_digest = digest([feed.index.content_digest for feed in self.feeds], model.tokens.symbols, origin)
         resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))
         self.learner = Learner(model, config, world.device)
-        self.progress = Progress(as_dotted(config), data_digest, Cursor(0, 0, world.size), self.feed.excluded)
+        self.progress = Progress(as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.feeds), Report())
+        for feed in self.feeds:
+            self.progress.report.merge(feed.excluded)
         if resumed:
             checkpoint, self.progress = resumed
             model.load_state_dict(read_weights(checkpoint))
@@ -83,11 +73,11 @@ class Trainer:
 
         self._monitor: Monitor | None = None
         # Since the last look at the device:
-        self._unchecked: list[tuple[Step, Tensor]] = []
+        self._unchecked: list[tuple[list[Step], Tensor]] = []
         self._report = Report()
         self._sums: dict[str, Tensor] = {}
-        self._logged = self.progress.audio_seconds, self.progress.elapsed
-        self._bad_steps: list[Step] = []
+        self._logged = self.progress.all_seconds, self.progress.elapsed
+        self._bad_steps: list[list[Step]] = []
         self._norm = 0.0
 
     def run(self, stop_requested: threading.Event) -> bool:
@@ -109,21 +99,34 @@ class Trainer:
 
     def _announce(self) -> None:
         parameters = sum(parameter.numel() for parameter in self.learner.model.parameters())
-        passes = f"{self.world.size} × {self.feed.passes} passes of up to {self.config.max_duration:g} s a step"
-        log.info(
-            "%s parameters on %s; %d cuts; %s", f"{parameters:,}", self.world.device, len(self.feed.plan.rows), passes
-        )
-        for reason, count in self.feed.excluded.total().dropped.items():
-            log.info("left out %d cuts %s", count, reason)
+        passes = f"{self.world.size} × {self.feeds[0].passes} passes of up to {self.config.max_duration:g} s a step"
+        cuts = " labelled and ".join(str(len(feed.plan.rows)) for feed in self.feeds)
+        cuts += " pseudo-labelled cuts" if self.feeds[1:] else " cuts"
+        log.info("%s parameters on %s; %s; %s", f"{parameters:,}", self.world.device, cuts, passes)
+        for feed in self.feeds:
+            for reason, count in feed.excluded.total().dropped.items():
+                log.info("left out %d cuts of %s: %s", count, feed.index.source, reason)
+        if self.dev is None:
+            log.info("there is no dev split, so there will be no validation")
 
     def _rehearse(self) -> None:
-        for draw in self.feed.plan.hardest():
-            self.learner.rehearse(self.feed.batches[draw][0])
+        for feed in self.feeds:
+            for draw in feed.plan.hardest():
+                self.learner.rehearse(feed.batches[draw][0])
+
+    def _steps(self) -> Generator[tuple[list[Step], list[tuple[Batch, Report]]], None, None]:
+        """Each step's part of each feed, and this rank's batches from them all."""
+        with ExitStack() as stack:
+            pairs = zip(self.feeds, self.progress.cursors, strict=True)
+            for parts in zip(
+                *(stack.enter_context(closing(feed.steps(cursor))) for feed, cursor in pairs), strict=True
+            ):
+                yield [step for step, _ in parts], [batch for _, loaded in parts for batch in loaded]
 
     def _loop(self, stop_requested: threading.Event) -> None:
         config, progress = self.config, self.progress
         began = time.monotonic() - progress.elapsed
-        with closing(self.feed.steps(progress.cursor)) as steps:
+        with closing(self._steps()) as steps:
             for step, loaded in steps:
                 sums, norm = self.learner.step([batch for batch, _ in loaded], progress.audio_seconds)
                 self._unchecked.append((step, norm))
@@ -132,8 +135,10 @@ class Trainer:
                 for _, report in loaded:
                     self._report.merge(report)
                 progress.step += 1
-                progress.cursor = step.after
-                progress.audio_seconds += self.feed.seconds(step)
+                progress.cursors = [part.after for part in step]
+                labelled, *pseudo = map(Feed.seconds, self.feeds, step)
+                progress.audio_seconds += labelled
+                progress.pseudo_seconds += sum(pseudo)
                 stopping, progress.elapsed = self.world.largest(stop_requested.is_set(), time.monotonic() - began)
 
                 finished = self._share_done() >= 1
@@ -165,8 +170,11 @@ class Trainer:
             self._bad_steps = [] if finite else [*self._bad_steps, step]
             self._norm = norm
             if len(self._bad_steps) >= MOST_BAD_STEPS:
-                rows = (row for bad in self._bad_steps for draw in bad.draws for row in draw.rows.tolist())
-                cuts = list(dict.fromkeys(map(self.feed.index.id, rows)))
+                cuts = list(
+                    dict.fromkeys(
+                        name for bad in self._bad_steps for ids in map(Feed.ids, self.feeds, bad) for name in ids
+                    )
+                )
                 good = list(self.experiment.checkpoints().values())  # a skipped step leaves the weights as they were
                 raise ZipaError(
                     f"{MOST_BAD_STEPS} steps in a row had non-finite gradients, on the cuts {some(cuts, 20)}; "
@@ -187,16 +195,17 @@ class Trainer:
         tokens = sums.pop("tokens")
         values = {name: value / tokens for name, value in sums.items() if tokens}
         values |= {
-            "epoch": progress.cursor.epoch,
+            "epoch": progress.cursors[0].epoch,
             "audio_seconds": progress.audio_seconds,
+            **({"pseudo_seconds": progress.pseudo_seconds} if self.feeds[1:] else {}),
             "elapsed": progress.elapsed,
-            "audio_per_second": (progress.audio_seconds - self._logged[0]) / (progress.elapsed - self._logged[1]),
+            "audio_per_second": (progress.all_seconds - self._logged[0]) / (progress.elapsed - self._logged[1]),
             "lr": self.learner.learning_rate(progress.audio_seconds),
             "gradient_norm": self._norm,
             "skipped_steps": progress.skipped_steps,
             "cuts_left_out": total.received - total.kept,
         }
-        self._logged = progress.audio_seconds, progress.elapsed
+        self._logged = progress.all_seconds, progress.elapsed
         self.world.on_leader(lambda: self._monitor.record(progress.step, values | extra) if self._monitor else None)
 
     def _validate(self) -> dict[str, float]:

@@ -7,7 +7,6 @@ from pathlib import PurePath
 from zipa.errors import unknown
 
 REPOSITORIES = [f"anyspeech/ipapack_plus_{number}" for number in range(1, 7)]
-CORRECTIONS = "sejongwang/ipapack_plus_clean"
 FLAT = "filtered"
 """The subset that stands for shards in no `<subset>_shar` folder: the paper's filtered training set."""
 NEVER_USED = "magicdata"

@@ -1,14 +1,12 @@
 """Relabelling the released shards. Each gets a new manifest and a link to its audio, which is never copied."""
 
-import gzip
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from zipa.console import log
@@ -18,18 +16,22 @@ from zipa.corpora.ipapack.corrections import index_corrections, look_up
 from zipa.corpora.labelling import Labelling, is_training
 from zipa.corpora.shards import Shard, write_shards
 from zipa.data.provenance import Source
-from zipa.data.shar import DROPPED, audio_members, find_shards, read_manifest
+from zipa.data.shar import audio_members, find_shards, mark_dropped, read_manifest, write_manifest
 from zipa.errors import UNREADABLE, LabelError
 from zipa.files import digest, fingerprint
 from zipa.ipa.languages import language_code
 from zipa.report import Report
 
-_SOURCES = [Source("IPAPack++", "those of its sources: CC0-1.0, CC-BY, CC-BY-SA, Apache-2.0")]
+RELEASES = {
+    "ipapack": Source("IPAPack++", "those of its sources: CC0-1.0, CC-BY, CC-BY-SA, Apache-2.0"),
+    "ipapack-pseudo": Source("ZIPA's pseudo-labels for VoxLingua107 and MMS ulab v2", "CC-BY-NC-SA-4.0"),
+}
 _CORRECTED = "corrected label"
 _CHUNK = 5000
 
 
 def prepare_ipapack(
+    source: Source,
     root: Path,
     out: Path,
     labelling: Labelling,
@@ -52,7 +54,7 @@ def prepare_ipapack(
         )
 
     report = Report()
-    write_shards((shard(s, paths) for s, shards in splits.items() for paths in shards), out, _SOURCES, report, jobs)
+    write_shards((shard(s, paths) for s, shards in splits.items() for paths in shards), out, [source], report, jobs)
     report.write(out, label_field=label_field, corrections=corrections and str(corrections))
     if corrections:
         log.info("%d training labels were corrected", report.total().rewritten.get(_CORRECTED, 0))
@@ -95,7 +97,8 @@ class _Relabeller:
         link.symlink_to(archive)
         report = Report()
         cuts, sizes = read_manifest(manifest), (size for _, size in audio_members(archive))
-        with gzip.GzipFile(new_manifest, "wb", compresslevel=1, mtime=0) as file:
+
+        def relabelled() -> Iterator[dict[str, Any]]:
             while chunk := list(itertools.islice(cuts, _CHUNK)):
                 names = [cut["id"] for cut in chunk]
                 corrected = look_up(self.corrections, names) if self.corrections and is_training(split) else {}
@@ -111,8 +114,10 @@ class _Relabeller:
                         report.keep(language, cut["duration"], self._relabel(cut, supervision, split, corrected))
                     except LabelError as error:
                         report.drop(language, cut["id"], error.reason, error.detail)
-                        cut["custom"] = (cut.get("custom") or {}) | {DROPPED: error.reason}
-                file.write(msgspec.json.Encoder().encode_lines(chunk))
+                        mark_dropped(cut, error.reason)
+                    yield cut
+
+        write_manifest(new_manifest, relabelled())
         return report
 
     def _relabel(

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
+from zipa.audio.read import AUDIO_FILES
 from zipa.corpora.base import (
     Corpus,
     Dropped,
@@ -21,7 +22,6 @@ from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError, some
 from zipa.formats.tiers import Interval, read_tiers
 
-_AUDIO = r".*\.(wav|flac|aiff?|sph|ogg|opus|m4a|mp3|mp4|mov|mkv|webm)"
 _PAUSES = {"sil", "<sil>", "<p:>", "#", "_"}
 _SHORTEST_SENTENCE_SECONDS, _PAUSE_SECONDS = 0.5, 0.2
 
@@ -39,7 +39,7 @@ def read_annotated(root: Path, hints: Hints) -> Corpus:
 def _items(root: Path, annotations: list[Path], hints: Hints) -> Items:
     language = hints.language_or(None, root)
     # Where a recording comes in two forms, WAV wins.
-    recordings = {path.with_suffix(""): path for path in find_files(root, _AUDIO)}
+    recordings = {path.with_suffix(""): path for path in find_files(root, AUDIO_FILES)}
     wanted = {tier.lower() for tier in hints.tiers}
     seen: dict[str, None] = {}
     for path in annotations:

@@ -17,7 +17,7 @@ from zipa.corpora.base import (
     split_named,
     with_held_out,
 )
-from zipa.data.index import CutIndex, load_with_lhotse
+from zipa.data.index import CutIndex, load_unarchived
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
 
@@ -58,7 +58,7 @@ def _from_manifest(path: Path, hints: Hints) -> Items:
     split = _split_of(path)
     for cut, supervision in _supervised_cuts(path):
         manifest = json.dumps(cut.to_dict())
-        audio = Deferred(manifest, partial(load_with_lhotse, manifest))
+        audio = Deferred(manifest, partial(load_unarchived, manifest))
         language = hints.language_or(supervision.language, path)
         yield Utterance(
             supervision.id, split, language, audio, *_texts(supervision.text or "", hints), supervision.speaker

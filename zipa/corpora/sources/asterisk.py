@@ -32,15 +32,16 @@ def _prompts(root: Path, language: str, script: Path) -> Iterator[Utterance | Dr
     texts = _read_script(script)
     for name in sorted(texts.keys() | recordings.keys()):
         identifier = f"{language}-{name.replace('/', '-')}"
+        split = split_for(name)  # every language has the same prompts, so the name alone decides
         try:
             if name not in recordings:
                 raise LabelError("no audio")
             text = _spoken_text(name, texts[name], language)
         except LabelError as error:
-            yield Dropped(identifier, language, error.reason, error.detail)
+            speech = Utterance(identifier, split, language, recordings[name], ipa="") if name in recordings else None
+            yield Dropped(identifier, language, error.reason, error.detail, speech)
         else:
-            # Every language has the same prompts, so the name alone decides the split.
-            yield Utterance(identifier, split_for(name), language, recordings[name], text, speaker=language)
+            yield Utterance(identifier, split, language, recordings[name], text, speaker=language)
 
 
 def _read_script(path: Path) -> defaultdict[str, set[str]]:

@@ -1,0 +1,2 @@
+# For trying the recipe out.
+base: ../../mini/conf/student.yaml

@@ -1,0 +1,11 @@
+# Starts from the CR-CTC model, at about the learning rate at which that one ended.
+base: cr-ctc-tiny
+optimiser:
+  lr: 0.02
+  lr_batches: 300
+  warm_up: 20
+augment:
+  start: 0
+max_steps: 700
+save_every: 20
+seed: 1

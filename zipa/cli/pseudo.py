@@ -1,0 +1,112 @@
+"""`zipa pseudo-label`, `filter` and `audit`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, together
+from zipa.errors import UNREADABLE, Status, ZipaError
+
+if TYPE_CHECKING:
+    from zipa.pseudo.store import Run
+
+_teacher_options = together(
+    click.option("--teacher", "teachers", multiple=True, required=True, help="A model. Repeatable."),
+    click.option("--data", multiple=True, required=True, type=EXISTING, help="The speech. Repeatable."),
+    click.option("--out", required=True, type=OUT_FOLDER),
+    click.option("--store", type=OUT_FOLDER, help="Where hypotheses are kept. Default: OUT/hypotheses."),
+    click.option("--job", default="1/1", metavar="I/N", help="Do only the Ith of N shares, counted from 1."),
+    click.option("--cutting", type=click.Choice(["pauses", "random"]), default="pauses", help="For long recordings."),
+    click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
+    click.option("--device", default="auto", help="auto for all GPUs, cpu, or a list such as cuda:0,cuda:2."),
+    click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
+)
+_rule_options = together(
+    click.option("--keep", type=click.FloatRange(0, 100, min_open=True), default=80.0, help="The percentile to keep."),
+    click.option("--per-phone/--total", default=True, help="Whether a distance is divided by the length."),
+    click.option("--per-language/--overall", default=True, help="Whether each language has its own threshold."),
+    click.option("--label-from", type=COUNT, help="Take this teacher's label, counted from 1. Default: a vote."),
+)
+_RULE = ("keep", "per_phone", "per_language", "label_from")
+
+
+@click.command("pseudo-label")
+@_teacher_options
+@_rule_options
+@click.option("--no-filter", is_flag=True, help="Only store the hypotheses, for zipa filter.")
+def pseudo_label(no_filter: bool, **options: Any) -> int:
+    """Label speech with teachers, and keep the labels on which they agree. If interrupted, run it again.
+
+    DATA is Lhotse cuts, a folder of recordings, VoxLingua107 (zips or WebDataset) or MMS ulab v2 (Parquet).
+    """
+    rule = {name: options.pop(name) for name in _RULE}
+    return _filter(options["out"], rule) if _label(**options) and not no_filter else Status.OK
+
+
+@click.command("filter")
+@click.argument("folder", type=EXISTING)
+@_rule_options
+def filter_labels(folder: Path, **rule: Any) -> int:
+    """Choose again among the labels in FOLDER, without running any teacher.
+
+    ZIPA's rule is --total --overall --label-from 1.
+    """
+    return _filter(folder, rule)
+
+
+@click.command()
+@_teacher_options
+def audit(**options: Any) -> int:
+    """Rank a labelled corpus by how far its labels are from what the teachers hear, in OUT/audit.tsv."""
+    from zipa.console import log
+    from zipa.pseudo.audit import write_audit
+
+    if (run := _label(**options)) is None:
+        return Status.OK
+    report = write_audit(options["out"], run)
+    log.info("ranked %d utterances in %s", report.total().kept, options["out"] / "audit.tsv")
+    return Status.SOME_FAILED if UNREADABLE in report.dropped_items else Status.OK
+
+
+def _label(
+    teachers: tuple[str, ...],
+    data: tuple[Path, ...],
+    out: Path,
+    store: Path | None,
+    job: str,
+    cutting: str,
+    method: str,
+    device: str,
+    precision: str,
+) -> "Run | None":
+    """Do this job's share. Returns the run once all jobs have done theirs."""
+    if not (share := re.fullmatch(r"(\d+)/(\d+)", job)) or not 1 <= int(share[1]) <= int(share[2]):
+        raise ZipaError(f"--job takes I/N with I from 1 to N, not '{job}'")
+
+    from zipa.console import log
+    from zipa.data.provenance import check_split
+    from zipa.pseudo.labelling import Faculty, label_pool, local_devices
+    from zipa.pseudo.store import is_run, unfinished
+
+    check_split(out, "train")
+    if (out / "report.json").exists() and not is_run(out):
+        raise ZipaError(f"{out} holds the output of another command; choose another --out")
+    faculty, numbers = Faculty(teachers, precision, method), (int(share[1]), int(share[2]))
+    run = label_pool(faculty, data, out, store or out / "hypotheses", cutting, numbers, local_devices(device))
+    if waiting := unfinished(out, run):
+        log.info("%d shards are left to the other jobs", waiting)
+    return None if waiting else run
+
+
+def _filter(folder: Path, rule: dict[str, Any]) -> int:
+    from zipa.console import log
+    from zipa.processes import available_cores
+    from zipa.pseudo import filtering
+
+    report, rates = filtering.filter_labels(folder, filtering.Rule(**rule), available_cores())
+    log.info("%s; see %s", report.summary(), folder / "report.html")
+    for name, rate in rates.items():
+        log.info("PER of the %s labels, against the pool's own transcripts: %.1f%%", name.removesuffix("_per"), rate)
+    return Status.SOME_FAILED if UNREADABLE in report.dropped_items else Status.OK
