@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from panphon.distance import Distance
 from rapidfuzz.distance import Levenshtein
 
+from zipa.formats.transcripts import read_table
 from zipa.ipa.normalise import Style, normalise, segment
 from zipa.scoring.score import Comparison
 
@@ -83,13 +84,19 @@ def test_missing_and_duplicate_ids_are_named(zipa_cli, tmp_path):
     "saved",
     [
         "u1\tpʰa t\nu2\t\n".encode(),
+        "Field notes\n```\nu1\tpʰa t\nu2\n```\n".encode(),
         "u1  pʰa t\r\n\r\nu2\r\n".encode("utf-8-sig"),
         "Field notes;\nID;IPA\nu1;pʰa t\n;\nu2;\n".encode("utf-16"),
         'language,ipa,id\nx,"pʰa t",u1\nx,,u2\n'.encode(),
     ],
 )
 def test_tables_are_read_as_people_save_them(saved, tmp_path):
-    from zipa.formats.transcripts import read_table
-
     (tmp_path / "table").write_bytes(saved)
     assert read_table(tmp_path / "table") == {"u1": "pʰa t", "u2": ""}
+
+
+@given(st.lists(st.sampled_from("ptksnai"), min_size=14, max_size=30).map("".join), st.integers(0, 14), TEXTS)
+def test_the_distance_is_exact_where_the_best_alignment_strays_far_from_the_diagonal(text, shift, extra):
+    pair = "ǃ" * shift + text, text + extra + "u" * shift
+    expected = PANPHON.feature_edit_distance(*(side.replace("g", "ɡ") for side in pair))
+    assert compare([pair, pair[::-1]], "zipa").feature_distances == pytest.approx([expected] * 2)

@@ -1,5 +1,6 @@
 """The `zipa` command. Each subcommand imports what it needs only when it runs, so that `--help` is instant."""
 
+import io
 import sys
 import traceback
 from functools import partial
@@ -62,4 +63,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # IPA fits no other, whatever the locale
     sys.exit(run(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """Tables with a header row, as spreadsheets and people save them."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
@@ -10,6 +11,11 @@ from zipa.files import read_text
 
 _HEADING_WITHIN = 20
 csv.field_size_limit(1 << 30)
+
+
+def table_lines(text: str) -> list[str]:
+    """With their ends, and without blank lines or the fence of a table that was copied from Markdown."""
+    return [line for line in io.StringIO(text, newline=None) if line.strip() and not line.startswith("```")]
 
 
 def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator[list[str]]:
@@ -42,7 +48,7 @@ def read_columns(
         suffices: Whether a row with these columns is the header.
         origin: What messages call the table.
     """
-    lines = [line for line in text.splitlines(keepends=True) if line.strip()]
+    lines = table_lines(text)
     for number, line in enumerate(lines[:_HEADING_WITHIN]):
         for separator in "\t;,":
             header = [re.sub(r"[\s_-]+", " ", cell).strip(' "') for cell in line.split(separator)]

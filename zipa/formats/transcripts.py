@@ -1,5 +1,6 @@
 """Transcript tables: lines of an utterance id, then its IPA."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from zipa.errors import ZipaError, some
 from zipa.files import read_text, write_text
-from zipa.formats.table import read_columns, split_rows, table_row
+from zipa.formats.table import read_columns, split_rows, table_lines, table_row
 
 LANGUAGE_HEADING = "lang(uage)?( code)?|locale|iso ?3?"
 _ID_HEADING = "(utt(erance)?|cut|file|audio)? ?id|utt(erance)?|file( ?name)?|path|key"
@@ -33,7 +34,7 @@ def read_table(path: Path, heading: str = _TEXT_HEADING) -> dict[str, str]:
 
 
 def _without_header(text: str, heading: str, origin: Path) -> list[list[str]]:
-    lines = [line for line in text.splitlines() if line.strip(' \t,;"\u00a0')]
+    lines = [line for line in table_lines(text) if line.strip(' \t\n,;"\u00a0')]
     sample = lines[:1000]
     separators = ["\t"] if any("\t" in line.strip() for line in sample) else []
     for candidate in ";,":
@@ -41,7 +42,11 @@ def _without_header(text: str, heading: str, origin: Path) -> list[list[str]]:
         if 2 * sum(bool(after_id.match(line)) for line in sample) > len(sample):
             separators.append(candidate)
     if separators:
-        return list(split_rows(lines, separators[0], origin))
+        separator = separators[0]
+        # Words with no separator between them are a title at the top, and further down a row typed with a space.
+        body = itertools.dropwhile(lambda line: separator not in line and " " in line.strip(), lines)
+        mended = [line if separator in line else separator.join(line.strip().split(maxsplit=1)) for line in body]
+        return list(split_rows(mended, separator, origin))
     rows = [line.strip().split(maxsplit=1) for line in lines]
     return rows[1:] if rows and re.fullmatch(rf"\s*({_ID_HEADING})\s+({heading})\s*", lines[0], re.I) else rows
 

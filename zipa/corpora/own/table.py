@@ -1,6 +1,7 @@
 """A CSV or TSV file with a row for each utterance."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from zipa.corpora.base import Corpus, Hints, Items, Utterance, dropping, required, split_named, with_held_out
@@ -58,6 +59,7 @@ def _rows(table: Path, hints: Hints) -> Items:
 
 def _seconds(cell: str) -> float:
     """Seconds, with a decimal point or comma, or `H:MM:SS`."""
-    if not re.fullmatch(r"(\d+:\d\d:)?(\d+[.,]?\d*|[.,]\d+)", cell):
+    cell = unicodedata.normalize("NFKC", cell)
+    if not re.fullmatch(r"(\d+:\d\d:)?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?", cell):
         raise LabelError("time that is not in seconds", cell)
     return sum(float(part.replace(",", ".")) * 60**i for i, part in enumerate(reversed(cell.split(":"))))
