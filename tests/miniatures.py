@@ -136,7 +136,7 @@ def corrections(root):
 def commonvoice(root):
     header = "client_id\tpath\tsentence_id\tsentence\tlocale\n"
     put(root / "es/train.tsv", header + 'c\ta.mp3\t1\t"Casa mala\tes\nc\tb.mp3\t2\tSon 2\tes\nc\tbad.mp3\t3\tsal\tes\n')
-    put(root / "es/test.tsv", header + "d\tt.mp3\t4\tpan\tes\n")
+    put(root / "es/test.tsv", header + "d\tt.mp3\t4\tpan\tes\nd\tu.mp3\t5\tcon\ttab\tes\n")
     put(root / "es/validated.tsv", header + "d\tt.mp3\t4\tpan\tes\n")
     for name in "abt":
         put(root / f"es/clips/{name}.mp3", sound("MP3", rate=48_000))

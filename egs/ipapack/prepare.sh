@@ -61,6 +61,6 @@ stage 5 "describe the corpus" "$data_dir/report.html" "$data_dir/report.json" --
 
 if [[ $test_only == false && $pool == true ]]; then
   for name in voxlingua107 mms; do
-    stage 6 "download $name" "$download_dir/$name" -- zipa download "$name" --out "$download_dir/$name"
+    stage 6 "download $name" "$download_dir/$name" -- from_hub "$name" "$download_dir/$name"
   done
 fi

@@ -17,7 +17,7 @@ for name in "${size[@]}"; do
 done
 
 if [[ -n $model ]]; then
-  decode_stage 20 "$(basename -- "$model")" "$model"
+  decode_stage 20 "$(basename -- "${model%/model}")" "$model"
   results_stage 20 --papers
   exit
 fi
@@ -35,13 +35,16 @@ for name in "${size[@]/#/transducer-}"; do
 done
 
 ((${#teacher[@]} == 0)) || teachers=("${teacher[@]}")
-pools=("$download_dir/voxlingua107" "$download_dir/mms") labelling=(--cutting random)
-if [[ -e ${pools[0]} || -e ${pools[1]} ]]; then
+pools=() labelling=(--cutting random)
+for name in voxlingua107 mms; do
+  if [[ -e $download_dir/$name ]]; then pools+=("$download_dir/$name"); fi
+done
+if ((${#pools[@]})); then
   for name in "${size[@]}"; do
     noisy_student "student-$name" "$exp_dir/cr-ctc-$name/model"
   done
 else
-  say "skipping noisy student: there is no ${pools[0]} or ${pools[1]}"
+  say "skipping noisy student: $download_dir has no voxlingua107 and no mms"
 fi
 
 results_stage 20 --papers

@@ -49,8 +49,10 @@ def test_label_fields_and_corrections(release, prepared, tmp_path):
     assert " " not in labels["librispeech-test-clean"]["ls-test-0"]
 
 
-def test_filtered_shards_replace_the_subsets_training_folders(release, prepared):
+def test_filtered_shards_replace_the_subsets_training_folders(release, prepared, zipa_cli, tmp_path):
     shutil.copytree(release / "librispeech_shar/train-clean-100", release, dirs_exist_ok=True)
+    assert "too small" in zipa_cli("prepare", "ipapack", release, "--out", tmp_path / "out")[2]
+    shutil.rmtree(release / "cv_shar")
     labels, _ = prepared("ipapack", release)
     assert len(labels["train"]) == 6 and "doreco" in labels
 
@@ -76,3 +78,7 @@ def test_downloading_checks_the_space_and_carries_on(release, tmp_path):
     assert len(hub.fetched) == len(set(hub.fetched)) == 12
     for path in (release / "librispeech_shar").rglob("*.*"):
         assert (out / path.relative_to(release)).read_bytes() == path.read_bytes()
+
+
+def test_a_test_folder_that_is_named_directly_stays_a_test(release, prepared, tmp_path):
+    assert list(prepared("ipapack", shutil.copytree(release / "aishell_shar/test", tmp_path / "test"))[0]) == ["test"]

@@ -5,6 +5,7 @@ import pytest
 from lhotse import CutSet, Recording, RecordingSet, SupervisionSegment, SupervisionSet
 from miniatures import in_turn, put, sound, textgrid
 from pympi import Elan
+from synthetic import utterances, write_split
 
 from zipa.corpora import prepare as preparation
 from zipa.data.index import CutIndex
@@ -179,3 +180,33 @@ def test_combining_and_describing(many, zipa_cli, tmp_path):
     assert zipa_cli("report", tmp_path / "all")[0] == 0
     page = (tmp_path / "all/report.html").read_text()
     assert "k&nbsp;21" in page and "<svg" in page and "&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_held_out_audio_is_never_trained_on(source, prepared):
+    rows = [f"my talk.wav,ka,{second},{second + 1}" for second in range(3)]
+    for name, own in (("all", rows), ("train", rows[:2]), ("test", rows[2:])):
+        put(source / f"{name}.csv", "\n".join(["audio,ipa,start,end", *own]))
+    labels, report = prepared("table", source)
+    assert (len(labels["train"]), list(labels["test"])) == (2, ["my talk-00002000"])
+    assert list(report["dropped_items"]["also in a held-out set"]) == ["my talk-00002000"]
+
+
+def test_a_split_is_known_by_any_folder_above_it(prepared, tmp_path):
+    for split in ("train", "test"):
+        write_split(tmp_path / "shar" / split / "en", utterances(split, 2))
+    labels, _ = prepared("lhotse", tmp_path / "shar", "--ipa")
+    assert {split: list(names) for split, names in labels.items()} == {
+        s: [f"{s}-0", f"{s}-1"] for s in ("train", "test")
+    }
+
+
+def test_preparing_one_split_leaves_the_others(many, prepared, zipa_cli, tmp_path):
+    prepared("table", many, *ALL_TRAIN)
+    assert set(prepared("table", many, "--split", "test")[0]) == {"train", "test"}
+    assert zipa_cli("tokens", "zipa", "--data", tmp_path / "prepared", "--out", tmp_path / "prepared")[0] == 2
+
+
+def test_only_line_ends_end_a_line(source, prepared):
+    put(source / "wav.scp", "a my talk.wav\n")
+    put(source / "text", "a pata\x85 kamu\u2028sini\n")
+    assert prepared("kaldi", source, "--ipa", *ALL_TRAIN)[0] == {"train": {"a": "pata kamu sini"}}

@@ -12,7 +12,7 @@ CASES = [
         "commonvoice",
         {"train": {"a": "kasa mala", "b": "son dos"}, "test": {"t": "pan"}},
         "spa",
-        {"unreadable audio": 1},
+        {"unreadable audio": 1, "malformed row": 1},
     ),
     (
         "librispeech",

@@ -5,7 +5,7 @@ import miniatures
 import numpy as np
 import pytest
 import soundfile
-from lhotse import CutSet
+from lhotse import CutSet, Recording
 from miniatures import put
 from synthetic import MICRO, random_model, random_phones, speak, utterances, write_split
 
@@ -185,3 +185,13 @@ def test_published_pseudo_labels_keep_their_licence(prepared, tmp_path):
     shards = write_split(tmp_path / "released", [("a", speak("aiuaiuai"), {"text": "gagaga"})])
     assert prepared("ipapack-pseudo", shards)[0] == {"train": {"a": "ɡaɡaɡa"}}
     assert "BY-NC" in (tmp_path / "prepared/corpus.json").read_text()
+
+
+def test_audio_that_was_out_of_reach_is_labelled_once_it_is_back(label, tmp_path):
+    path = put(tmp_path / "a.wav", speech())
+    CutSet([Recording.from_file(path).to_cut()]).to_file(tmp_path / "cuts.jsonl.gz")
+    path.unlink()
+    assert "no label was kept" in label(tmp_path / "out", data=tmp_path / "cuts.jsonl.gz", status=2)
+    put(path, speech())
+    label(tmp_path / "out", data=tmp_path / "cuts.jsonl.gz", status=0)
+    assert len(labels(tmp_path / "out")) == 1

@@ -45,6 +45,8 @@ def around(owner, name):
 
 @around(Batches, "__getitem__")
 def _(load, self, draw):
+    if FAULT == "loader" and torch.utils.data.get_worker_info():
+        raise MemoryError
     cuts_by_seed[draw.seed] = draw.rows.tolist()
     return load(self, draw)
 

@@ -114,6 +114,10 @@ def test_ranks_do_not_outlive_a_killed_launcher(run):
     assert "resuming" in run(f"max_steps={run.checkpoints()[-1] + 1}")
 
 
+def test_a_loader_that_fails_ends_the_run(run):
+    assert "MemoryError" in finish(run.start("workers=1", fault="loader"), 70, timeout=90)[1]
+
+
 def test_a_non_finite_gradient_on_one_rank_is_skipped_on_all_and_a_run_of_them_stops(run):
     messages = run(*TWO, "max_steps=30", fault="nan 2 " + " ".join(map(str, range(6, 30))), expected=2)
     weights = [value for _, value in run.seen("weights", 0)]

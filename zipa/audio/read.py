@@ -23,6 +23,8 @@ def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) ->
     """Decode any audio or video file, or its contents: all of it, or a `span` of seconds. Channels are averaged."""
     path = source if isinstance(source, Path) else Path("the audio")
     try:
+        if source == b"" or (isinstance(source, Path) and path.is_file() and not path.stat().st_size):
+            raise AudioError(f"{path} is empty")
         # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
         file = io.BytesIO(source) if isinstance(source, bytes) else path.open("rb")
         with file, av.open(file, "r", "g722" if path.suffix == ".g722" else None) as container:

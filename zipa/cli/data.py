@@ -74,8 +74,10 @@ def tokens(kind: str, data: Path, out: Path, size: int) -> None:
     """Make a token list: ZIPA's 127, whole phones, or SentencePiece units."""
     from zipa.console import log
     from zipa.data.index import CutIndex
+    from zipa.data.provenance import refuse_prepared
     from zipa.data.token_lists import make_token_list
 
+    refuse_prepared(out)
     token_list, report = make_token_list(kind, CutIndex(data / "train" if (data / "train").exists() else data), size)
     report.write(out, tokens=len(token_list))
     if not report.total().kept:

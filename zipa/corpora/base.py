@@ -137,12 +137,18 @@ def split_named(name: str) -> str | None:
 
 
 def with_held_out(items: Iterable[Utterance | Dropped]) -> Items:
-    """If all of a corpus is `train`, divide it: by speaker where there are enough of them, else by utterance."""
+    """If all of a corpus is `train`, divide it: by speaker where there are enough of them, else by utterance.
+
+    If it has splits of its own, keep their audio out of training: many corpora also have a list of everything.
+    """
     items = list(items)
     utterances = [item for item in items if isinstance(item, Utterance)]
     divide = all(utterance.split == "train" for utterance in utterances)
     by_speaker = len({utterance.speaker for utterance in utterances}) >= _SPEAKERS_TO_SPLIT_BY
+    held_out = {(utterance.audio, utterance.span) for utterance in utterances if utterance.split != "train"}
     for item in items:
+        if isinstance(item, Utterance) and item.split == "train" and (item.audio, item.span) in held_out:
+            item = Dropped(item.id, item.language, "also in a held-out set")
         if divide and isinstance(item, Utterance):
             item = replace(item, split=split_for((by_speaker and item.speaker) or item.id))
         yield item

@@ -33,7 +33,7 @@ def prepare(
     """Write `out/<split>/`, `out/corpus.json` and `out/report.json`. A `split` overrides the corpus's own."""
     report = Report()
     shards = (_shard(group, labelling, g2p) for group in _groups(corpus, split, labelling.pool, report))
-    write_shards(shards, out, corpus.sources, report, jobs)
+    write_shards(shards, out, corpus.sources, report, jobs, keep_others=split is not None)
     report.write(out, g2p={language: converter.name for language, converter in sorted(g2p.used.items())})
     return report
 

@@ -35,7 +35,9 @@ class _Done(msgspec.Struct):
     report: Report
 
 
-def write_shards(shards: Iterable[Shard], out: Path, sources: list[Source], report: Report, jobs: int) -> None:
+def write_shards(
+    shards: Iterable[Shard], out: Path, sources: list[Source], report: Report, jobs: int, keep_others: bool = False
+) -> None:
     """Write `out/<split>/` and `out/corpus.json`, and add each shard's account to `report`."""
     drafts = out / ".partial"
     with exclusive(out), progress_bar() as bar:
@@ -54,7 +56,7 @@ def write_shards(shards: Iterable[Shard], out: Path, sources: list[Source], repo
                 bar.update(task, completed=len(folders) - len(running))
             for future in running:
                 future.result()
-        _publish(folders, out, sources, report)
+        _publish(folders, out, sources, report, keep_others)
         remove(drafts)
 
 
@@ -64,7 +66,7 @@ def _write_one(work: Work, split: str, folder: Path) -> None:
         write_json(draft / "done.json", msgspec.to_builtins(_Done(split, work(*shard_paths(draft, 0)))))
 
 
-def _publish(folders: list[Path], out: Path, sources: list[Source], report: Report) -> None:
+def _publish(folders: list[Path], out: Path, sources: list[Source], report: Report, keep_others: bool) -> None:
     splits: dict[str, list[tuple[Path, Path]]] = {}
     for folder in folders:
         done = msgspec.json.decode((folder / "done.json").read_bytes(), type=_Done)
@@ -79,4 +81,4 @@ def _publish(folders: list[Path], out: Path, sources: list[Source], report: Repo
         )
         raise ZipaError(f"nothing to prepare: {report.summary()}{next(examples, '')}")
     # Hard links leave the drafts whole, in case this is interrupted.
-    publish_splits(out, sources, splits, partial(os.link, follow_symlinks=False))
+    publish_splits(out, sources, splits, partial(os.link, follow_symlinks=False), keep_others)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from zipa.console import log
 from zipa.data.shar import shard_paths
 from zipa.errors import ZipaError
 from zipa.files import read_versioned, remove, staged, write_json
@@ -42,6 +43,12 @@ def sources_of(data: Path) -> list[Source]:
     return provenance.sources if provenance and is_own else [Source(data.resolve().name)]
 
 
+def refuse_prepared(out: Path) -> None:
+    """For a command whose `report.json` would replace a corpus's."""
+    if (out / FILE_NAME).exists():
+        raise ZipaError(f"{out} is a prepared corpus; choose another --out, such as a folder inside it")
+
+
 def check_split(folder: Path, split: str) -> None:
     """Refuse a split that cannot be written in `folder` without harm."""
     if not re.fullmatch(r"\w[\w.+-]*", split):
@@ -55,9 +62,12 @@ def publish_splits(
     sources: list[Source],
     splits: Mapping[str, list[tuple[Path, Path]]],
     link: Callable[[Path, Path], None],
+    keep_others: bool = False,
 ) -> None:
-    """Make links to these shards the splits of `folder`, in place of any that it had."""
+    """Make links to these shards the splits of `folder`, in place of those that it had, unless `keep_others`."""
     earlier = provenance.splits if (provenance := read_provenance(folder)) else []
+    if provenance and keep_others and set(earlier) - splits.keys():
+        sources = list(dict.fromkeys([*provenance.sources, *sources]))
     for split in {*earlier, *splits}:
         check_split(folder, split)
     write_provenance(folder, sources, sorted({*earlier, *splits}))
@@ -67,6 +77,9 @@ def publish_splits(
             for number, shard in enumerate(shards):
                 for old, new in zip(shard, shard_paths(draft, number), strict=True):
                     link(old, new)
-    for split in set(earlier) - splits.keys():
+    if keep_others:
+        return
+    for split in sorted(set(earlier) - splits.keys()):
+        log.warning("removing %s, which an earlier preparation made", folder / split)
         remove(folder / split)
     write_provenance(folder, sources, sorted(splits))

@@ -38,7 +38,11 @@ def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator
 
 
 def read_columns(
-    text: str, headings: Mapping[str, str], suffices: Callable[[Set[str]], bool], origin: object
+    text: str,
+    headings: Mapping[str, str],
+    suffices: Callable[[Set[str]], bool],
+    origin: object,
+    ragged: list[list[str]] | None = None,
 ) -> list[dict[str, str]] | None:
     """The rows under the header, or None if there is no header. Any title above it is passed over.
 
@@ -47,6 +51,7 @@ def read_columns(
         headings: For each column that is wanted, a pattern for its heading. Case does not matter.
         suffices: Whether a row with these columns is the header.
         origin: What messages call the table.
+        ragged: Gets the rows that have more cells than the header. Without it, such a row is an error.
     """
     lines = table_lines(text)
     for number, line in enumerate(lines[:_HEADING_WITHIN]):
@@ -58,27 +63,36 @@ def read_columns(
                 if (found := [i for i, cell in enumerate(header) if re.fullmatch(pattern, cell, re.I)])
             }
             if suffices(places.keys()):
-                return _select(split_rows(lines[number + 1 :], separator, origin), header, places, origin)
+                return _select(split_rows(lines[number + 1 :], separator, origin), header, places, origin, ragged)
     return None
 
 
 def _select(
-    rows: Iterator[list[str]], header: list[str], places: dict[str, list[int]], origin: object
+    rows: Iterator[list[str]],
+    header: list[str],
+    places: dict[str, list[int]],
+    origin: object,
+    ragged: list[list[str]] | None,
 ) -> list[dict[str, str]]:
     for found in places.values():
         if len(found) > 1:
             raise ZipaError(f"{origin}: keep only one of the columns {some([header[i] for i in found])}")
     selected = []
     for row in rows:
-        if any(row[len(header) :]):
-            raise ZipaError(f"{origin}: the row {row} has more cells than the header; put its text in quotes")
-        selected.append({name: row[i] if i < len(row) else "" for name, (i,) in places.items()})
+        if not any(row[len(header) :]):
+            selected.append({name: row[i] if i < len(row) else "" for name, (i,) in places.items()})
+        elif ragged is None:
+            raise ZipaError(
+                f"{origin}: the row {row} has more cells than the header; is there a separator in its text?"
+            )
+        else:
+            ragged.append(row)
     return selected
 
 
 def keyed_lines(path: Path) -> list[tuple[str, str]]:
     """Kaldi's kind of table: on each line a key, then white space, then the rest."""
-    rows = (line.split(maxsplit=1) for line in read_text(path).splitlines())
+    rows = (line.split(maxsplit=1) for line in table_lines(read_text(path)))
     return [(row[0], "".join(row[1:]).strip()) for row in rows if row]
 
 

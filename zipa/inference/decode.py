@@ -7,6 +7,7 @@ from typing import Any
 from zipa.audio import SAMPLE_RATE
 from zipa.console import progress_bar
 from zipa.data.index import CutIndex
+from zipa.data.provenance import refuse_prepared
 from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import write_json, write_text
 from zipa.formats.table import table_row
@@ -21,6 +22,7 @@ def decode(
     transcriber: Transcriber, index: CutIndex, out: Path, protocol: str = "default", keep_tones: bool = False
 ) -> tuple[dict[str, Any], Report]:
     """Write transcripts, scores and a report to `out`. Cuts with no label are transcribed but not scored."""
+    refuse_prepared(out)
     rows = range(len(index))
     ids = [index.id(row) for row in rows]
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:

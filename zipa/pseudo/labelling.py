@@ -15,8 +15,8 @@ from filelock import FileLock
 from zipa.audio import SAMPLE_RATE
 from zipa.console import log, progress_bar, show_messages
 from zipa.data.provenance import Source
-from zipa.data.shar import mark_dropped, shard_paths, shard_writer, write_manifest
-from zipa.errors import UNREADABLE, AudioError
+from zipa.data.shar import mark_dropped, shard_paths, shard_writer, why_dropped, write_manifest
+from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import digest, staged
 from zipa.inference.recogniser import Recogniser, Transcriber, transcribe_with_all
 from zipa.models.device import keep_freed_memory
@@ -134,6 +134,8 @@ def _label_shard(
         if draft:
             draft.mkdir()
         texts = [[result.text for result in results] for results in transcribe_with_all(transcribers, waveforms(draft))]
+        if not draft and (lost := [c["id"] for c in stored.cuts() if not why_dropped(c) and c["id"] not in names]):
+            raise ZipaError(f"earlier teachers heard {some(lost, 3)}, which cannot be read now; is the pool in reach?")
         for number, teacher in enumerate(teachers):
             hypotheses = {name: row[number] for name, row in zip(names, texts, strict=True)}
             StoredShard(draft or stored.folder).add(teacher, hypotheses)

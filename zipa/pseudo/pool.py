@@ -87,9 +87,14 @@ def _lhotse_shards(manifest: Path, archive: Path | None) -> Iterator[PoolShard]:
         return
     cuts = read_manifest(manifest)
     for number in itertools.count():
-        if not (lines := [json.dumps(cut) for cut in itertools.islice(cuts, _CLIPS_PER_SHARD)]):
+        if not (group := list(itertools.islice(cuts, _CLIPS_PER_SHARD))):
             return
-        yield PoolShard(digest(state, number), partial(_manifest_clips, lines))
+        # Audio that was out of reach, and is back, has to be labelled after all.
+        named = (source for cut in group for source in (cut.get("recording") or {}).get("sources", ()))
+        files = [path for source in named if source["type"] == "file" and (path := Path(source["source"])).exists()]
+        yield PoolShard(
+            digest(state, number, fingerprint(files)), partial(_manifest_clips, list(map(json.dumps, group)))
+        )
 
 
 def _shar_clips(manifest: Path, archive: Path) -> Iterator[Clip]:

@@ -69,8 +69,12 @@ class Feed:
             worker_init_fn=_leave_stopping_to_the_trainer,
         )  # fmt: skip
         loaded = iter(loader)
-        for step in planned:
-            yield step, [next(loaded) for _ in self._own(step)]
+        try:
+            for step in planned:
+                yield step, [next(loaded) for _ in self._own(step)]
+        finally:
+            if workers:  # they ignore SIGTERM, so Python would wait for them at exit
+                loaded._shutdown_workers()  # type: ignore[attr-defined]
 
     def seconds(self, step: Step) -> float:
         return float(sum(self.index.samples[draw.rows].sum() for draw in step.draws)) / SAMPLE_RATE

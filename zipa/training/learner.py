@@ -45,17 +45,19 @@ class Learner:
 
     def join_ranks(self, world_size: int) -> None:
         """From now on, average gradients over all ranks."""
-        device_ids = [self.device] if self.device.type == "cuda" else None
+        # With `device_ids`, DDP would move the lengths to the GPU as well.
         self._passes = self.config.passes(world_size)
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its successor is not in torch 2.6
-            self._forward = nn.parallel.DistributedDataParallel(self.objective, device_ids, broadcast_buffers=False)
+            self._forward = nn.parallel.DistributedDataParallel(self.objective, broadcast_buffers=False)
 
-    def rehearse(self, batch: Batch) -> None:
+    def rehearse(self, batch: Batch, world_size: int) -> None:
         """Make a pass as it would be late in training, and discard it, so that a lack of memory shows at once."""
         self.model.train()
         self._pacer.advance(0, 0.0)
         try:
+            buckets = [torch.empty_like(weights) for weights in self.model.parameters() if world_size > 1]  # as DDP's
             self._pass(batch, float("inf"))
+            del buckets
         except (torch.OutOfMemoryError, RuntimeError) as error:
             if not isinstance(error, torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
                 raise

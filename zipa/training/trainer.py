@@ -112,7 +112,7 @@ class Trainer:
     def _rehearse(self) -> None:
         for feed in self.feeds:
             for draw in feed.plan.hardest():
-                self.learner.rehearse(feed.batches[draw][0])
+                self.learner.rehearse(feed.batches[draw][0], self.world.size)
 
     def _steps(self) -> Generator[tuple[list[Step], list[tuple[Batch, Report]]], None, None]:
         """Each step's part of each feed, and this rank's batches from them all."""

@@ -1,6 +1,7 @@
 """Relabelling the released shards. Each gets a new manifest and a link to its audio, which is never copied."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from zipa.console import log
-from zipa.corpora.base import find_files, required
+from zipa.corpora.base import find_files, required, split_named
 from zipa.corpora.ipapack import layout
 from zipa.corpora.ipapack.corrections import index_corrections, look_up
 from zipa.corpora.labelling import Labelling, is_training
 from zipa.corpora.shards import Shard, write_shards
 from zipa.data.provenance import Source
 from zipa.data.shar import audio_members, find_shards, mark_dropped, read_manifest, write_manifest
-from zipa.errors import UNREADABLE, LabelError
+from zipa.errors import UNREADABLE, LabelError, ZipaError
 from zipa.files import digest, fingerprint
 from zipa.ipa.languages import language_code
 from zipa.report import Report
@@ -65,11 +66,18 @@ def _shards_by_split(root: Path, subsets: Sequence[str]) -> dict[str, list[tuple
     root = root.resolve()
     archives = required(find_files(root, r"recording\..*\.tar"), "recording.*.tar", root)
     # A folder that was named on the command line still says what it holds.
-    base = next((folder.parent for folder in (root, *root.parents[:2]) if folder.name.endswith("_shar")), root)
-    folders = sorted(layout.choose({path.parent.relative_to(base) for path in archives}, subsets, ()))
-    if any(layout.subset_of(f) == layout.FLAT and layout.role_of(f) == "train" for f in folders):
-        # The filtered set repeats the subsets' training folders.
-        folders = [f for f in folders if layout.subset_of(f) == layout.FLAT or layout.role_of(f) != "train"]
+    base = next((folder.parent for folder in (root, *root.parents) if folder.name.endswith("_shar")), root)
+    if base == root and split_named(root.name) in ("dev", "test") and any(root.glob("recording.*.tar")):
+        base = root.parent
+    shard_counts = Counter(path.parent.relative_to(base) for path in archives)
+    folders = sorted(layout.choose(shard_counts, subsets, ()))
+    training = [folder for folder in folders if layout.role_of(folder) == "train"]
+    flat = [folder for folder in training if layout.subset_of(folder) == layout.FLAT]
+    if flat and (repeated := [folder for folder in training if folder not in flat]):
+        if 2 * sum(map(shard_counts.__getitem__, flat)) < sum(map(shard_counts.__getitem__, repeated)):
+            raise ZipaError(f"{base / flat[0]} is in no subset, and too small to be the filtered set; move it away")
+        log.info("training on the filtered shards in %s, not on the subsets that they repeat", base / flat[0])
+        folders = [folder for folder in folders if folder not in repeated]
     names = {folder: layout.split_of(folder) for folder in folders}
     dev = [folder for folder in folders if layout.role_of(folder) == "dev"]
     for folder in [folder for folder in dev if layout.subset_of(folder) == "librispeech"] or dev:

@@ -1,5 +1,6 @@
 """Kaldi data folders."""
 
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -104,7 +105,7 @@ def read_recordings(folder: Path, hints: Hints) -> dict[str, Audio]:
             continue
         in_archive = re.fullmatch(r"(.+):(\d+)", entry)
         file = in_archive[1] if in_archive else entry
-        path = next((base / file for base in bases if (base / file).exists()), folder / file)
+        path = next((Path(os.path.normpath(base / file)) for base in bases if (base / file).exists()), folder / file)
         if in_archive and path.exists():
             key = f"{path}:{in_archive[2]}:{fingerprint([path])}"
             recordings[name] = Deferred(key, partial(_read_ark, path, int(in_archive[2])))

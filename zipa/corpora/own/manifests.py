@@ -34,31 +34,37 @@ def find_manifests(root: Path) -> list[Path]:
 
 def read_manifests(root: Path, hints: Hints) -> Corpus:
     paths = required(find_manifests(root), "Lhotse cuts or supervisions", root)
-    items = (item for path in paths for item in (_from_shar if path.is_dir() else _from_manifest)(path, hints))
+    items = (
+        item
+        for path in paths
+        for item in (_from_shar if path.is_dir() else _from_manifest)(path, _split_of(path, root), hints)
+    )
     return Corpus([Source(root.resolve().name)], with_held_out(items))
 
 
-def _split_of(path: Path) -> str:
-    return split_named(path.name) or (path.is_file() and split_named(path.absolute().parent.name)) or "train"
+def _split_of(path: Path, root: Path) -> str:
+    """By the names from `path` up to `root`. A manifest that was named directly may go by its folder."""
+    top = root.absolute().parent.parent if root.is_file() else root.absolute().parent
+    return next(filter(None, map(split_named, reversed(path.absolute().relative_to(top).parts))), "train")
 
 
 def _texts(text: str, hints: Hints) -> tuple[str, str | None]:
     return ("", text) if hints.ipa else (text, None)
 
 
-def _from_shar(folder: Path, hints: Hints) -> Items:
-    index, split = CutIndex(folder), _split_of(folder)
+def _from_shar(folder: Path, split: str, hints: Hints) -> Items:
+    index = CutIndex(folder)
     for row in range(len(index)):
         language = hints.language_or(None if index.language(row) == "und" else index.language(row), folder)
         audio = Deferred(f"{index.content_digest}:{row}", partial(index.audio, row))
         yield Utterance(index.id(row), split, language, audio, *_texts(index.label(row), hints))
 
 
-def _from_manifest(path: Path, hints: Hints) -> Items:
-    split = _split_of(path)
+def _from_manifest(path: Path, split: str, hints: Hints) -> Items:
     for cut, supervision in _supervised_cuts(path):
-        manifest = json.dumps(cut.to_dict())
-        audio = Deferred(manifest, partial(load_unarchived, manifest))
+        fields = cut.to_dict()
+        place = str([fields.get(name) for name in ("recording", "start", "duration", "channel", "tracks")])
+        audio = Deferred(place, partial(load_unarchived, json.dumps(fields)))
         language = hints.language_or(supervision.language, path)
         yield Utterance(
             supervision.id, split, language, audio, *_texts(supervision.text or "", hints), supervision.speaker

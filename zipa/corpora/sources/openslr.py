@@ -1,13 +1,14 @@
 """IPAPack++'s OpenSLR corpora: Javanese, Sinhala, Bengali, Tamil, and two of Kazakh. Each is known by its files."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Hints, Items, Utterance, find_files, required, split_named, with_held_out
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_files, required, split_named, with_held_out
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
 from zipa.files import read_text
-from zipa.formats.table import keyed_lines, split_rows
+from zipa.formats.table import keyed_lines, split_rows, table_lines
 
 
 def read_openslr(root: Path, hints: Hints) -> Corpus:
@@ -27,18 +28,25 @@ def read_openslr(root: Path, hints: Hints) -> Corpus:
 def _crowdsourced(table: Path, hints: Hints) -> Items:
     folder = table.absolute().parent
     language = hints.language_or(folder.name[4:] if folder.name.startswith("asr_") else None, table)
-    for row in split_rows(read_text(table).splitlines(), "\t", table):
-        if len(row) > 3 or len(row) < 2:
+    for number, row in enumerate(split_rows(table_lines(read_text(table)), "\t", table)):
+        if len(row) != 3 and not number:
             raise ZipaError(f"{table}: expected an id, a speaker and a text, but found {str(row)[:120]}")
         audio = folder / "data" / row[0][:2] / f"{row[0]}.flac"
-        yield Utterance(f"{language}-{row[0]}", "train", language, audio, "".join(row[2:]), speaker=row[1])
+        yield Utterance(f"{language}-{row[0]}", "train", language, audio, " ".join(row[2:]), speaker="".join(row[1:2]))
+
+
+def _with_text(utterance: Utterance, transcript: Path) -> Utterance | Dropped:
+    try:
+        return replace(utterance, text=read_text(transcript))
+    except (ZipaError, OSError) as error:
+        return Dropped(utterance.id, utterance.language, "no text", str(error))
 
 
 def _tamil(folders: list[Path]) -> Items:
     for folder in folders:
         for path in sorted(folder.glob("*.txt")):
             audio = folder.with_name("audio_files") / f"{path.stem}.wav"
-            yield Utterance(path.stem, split_named(folder.parent.name) or "train", "tam", audio, read_text(path))
+            yield _with_text(Utterance(path.stem, split_named(folder.parent.name) or "train", "tam", audio), path)
 
 
 def _kazakh_ksc(meta: Path) -> Items:
@@ -48,9 +56,8 @@ def _kazakh_ksc(meta: Path) -> Items:
             raise ZipaError(f"{table}: expected columns separated by spaces, the first uttID, but found '{first[:80]}'")
         for name, _ in rows:
             transcript = meta.with_name("Transcriptions") / f"{name}.txt"
-            text = read_text(transcript) if transcript.exists() else ""
             audio = meta.with_name("Audios_flac") / f"{name}.flac"
-            yield Utterance(name, split_named(table.stem) or "train", "kaz", audio, text)
+            yield _with_text(Utterance(name, split_named(table.stem) or "train", "kaz", audio), transcript)
 
 
 def _kazakh_ksd(root: Path, lists: list[Path]) -> Items:

@@ -13,7 +13,7 @@ from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_fil
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
 from zipa.files import read_text
-from zipa.formats.table import keyed_lines, read_columns, split_rows
+from zipa.formats.table import keyed_lines, read_columns, split_rows, table_lines
 
 _SPLITS = ("train", "dev", "test")
 
@@ -30,7 +30,9 @@ def read_common_voice(root: Path, hints: Hints) -> Corpus:
 
     def items(folders: list[Path]) -> Items:
         for table in (path for folder in folders for s in _SPLITS if (path := folder / f"{s}.tsv").exists()):
-            rows = read_columns(read_text(table), headings, lambda found: {"path", "text"} <= found, table)
+            ragged: list[list[str]] = []
+            rows = read_columns(read_text(table), headings, lambda has: {"path", "text"} <= has, table, ragged)
+            yield from (Dropped(row[1], table.absolute().parent.name, "malformed row") for row in ragged)
             if rows is None:
                 raise ZipaError(f"{table} has no columns named path and sentence")
             for row in rows:
@@ -96,10 +98,13 @@ def read_fleurs(root: Path, _: Hints) -> Corpus:
 
 def _fleurs_split(table: Path) -> Items:
     code, texts = table.absolute().parent.name, {}
-    for row in split_rows(read_text(table).splitlines(), "\t", table):
-        if len(row) < 4 or not row[1].endswith(".wav"):
+    for row in split_rows(table_lines(read_text(table)), "\t", table):
+        if len(row) >= 4 and row[1].endswith(".wav"):
+            texts[row[1]] = row[2]  # the normalised text has lost the marks that show 3.5 to be unreadable
+        elif texts:
+            yield Dropped(f"{code}-{row[0][:40]}", code, "malformed row")
+        else:
             raise ZipaError(f"{table}: expected a number, a WAV's name and two texts, but found {str(row)[:120]}")
-        texts[row[1]] = row[2]  # the normalised text has lost the marks that show 3.5 to be unreadable
     for name, audio in _fleurs_audio(table.with_name("audio") / table.stem):
         if name in texts:
             yield Utterance(f"{code}-{Path(name).stem}", table.stem, code, audio, texts.pop(name))
