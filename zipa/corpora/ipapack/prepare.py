@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ def _shards_by_split(root: Path, subsets: Sequence[str]) -> dict[str, list[tuple
     base = next((folder.parent for folder in (root, *root.parents) if folder.name.endswith("_shar")), root)
     if base == root and split_named(root.name) in ("dev", "test") and any(root.glob("recording.*.tar")):
         base = root.parent
-    shard_counts = Counter(path.parent.relative_to(base) for path in archives)
+    shard_counts: Counter[PurePath] = Counter(path.parent.relative_to(base) for path in archives)
     folders = sorted(layout.choose(shard_counts, subsets, ()))
     training = [folder for folder in folders if layout.role_of(folder) == "train"]
     flat = [folder for folder in training if layout.subset_of(folder) == layout.FLAT]
