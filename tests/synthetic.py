@@ -1,6 +1,7 @@
 """A language of pure tones, which a very small model learns in seconds."""
 
 import numpy as np
+import pytest
 import torch
 
 from zipa.data.shar import shard_paths, shard_writer
@@ -62,7 +63,11 @@ def utterances(name, count, seed=0):
         yield (
             f"{name}-{number}",
             speak(phones, random),
-            {"text": "".join(phones), "language": ("aaa", "bbb")[number % 2]},
+            {
+                "text": "".join(phones),
+                "language": ("aaa", "bbb")[number % 2],
+                "custom": {"orthographic": "".join(phones).replace("ʰ", "h")},
+            },
         )
 
 
@@ -79,4 +84,21 @@ def write_split(folder, cuts, per_shard=50):
 def write_corpus(folder, **counts):
     for split, count in counts.items():
         write_split(folder / split, utterances(split, count))
+    return folder
+
+
+TINY_BRANCHFORMER = ["model.encoder.kind=e-branchformer"] + [
+    f"model.encoder.{size}"
+    for size in "layers=2 dim=32 heads=2 feedforward_dim=32 gated_dim=16 front_end_dim=8 position_kernel=8".split()
+]
+
+
+def tiny_wav2vec2(folder, kind="Wav2Vec2"):
+    transformers = pytest.importorskip("transformers")
+    name, _, stable = kind.partition("-")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    norms = {"do_stable_layer_norm": bool(stable), "feat_extract_norm": "layer" if stable else "group"}
+    config = getattr(transformers, f"{name}Config")(conv_dim=[8] * 7, initializer_range=0.2, **sizes, **norms)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     return folder

@@ -10,7 +10,9 @@ from commands import call
 from local_hub import serving
 from miniatures import put, tarred
 from outside import ROOT, shared
-from synthetic import MICRO
+from synthetic import MICRO, TINY_BRANCHFORMER, utterances, write_split
+
+from zipa.training.config import load_config
 
 BRIEF = [*MICRO, "max_steps=2", "optimiser.lr=1e-4"]
 """An untrained model writes phones, where a barely trained one would write none."""
@@ -112,3 +114,21 @@ def test_a_released_model_is_scored_without_training(folders, tmp_path):
 def test_a_wrong_call_gets_one_line(arguments, cause, folders):
     _, err = call(ROOT / "train.sh", *folders, *arguments, expected=2)
     assert err.count("\n") == 1 and cause in err
+
+
+def test_phonetic_xeus(folders, tmp_path):
+    recipe = "--recipe", "phonetic_xeus", *folders
+    release = "--ipapack", miniatures.ipapack(tmp_path / "release"), "--subset", "cv", "--subset", "kazakh2"
+    call(ROOT / "prepare.sh", *recipe, *release, "--stop-stage", 2)
+    assert "\ntʰ " in (tmp_path / "a b/data/lang/tokens.txt").read_text()
+    write_split(tmp_path / "a b/data/eval/tusom/test", utterances("tusom", 2))
+    small = *TINY_BRANCHFORMER, "pretrained=null", "model.intermediate.after=[1]", "max_steps=1", "batch_seconds=40"
+    call(ROOT / "train.sh", *recipe, *small, "--stop-stage", 2)
+    tables, _ = call(ROOT / "train.sh", *recipe, *small, "--stage", 19)
+    assert "\nselfctc " in tables and (tmp_path / "a b/exp/selfctc/decode/tusom/analysis/analysis.html").exists()
+
+
+def test_every_recipe_s_settings_load():
+    configs = {path.stem: load_config(str(path)) for path in ROOT.glob("egs/*/conf/*.yaml")}
+    assert configs["objective-joint"].model.decoder and not configs["objective-ctc"].model.intermediate
+    assert configs["encoder-scratch"].pretrained is None and configs["multilingual-10"].data.multilingual_share == 0.1

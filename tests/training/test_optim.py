@@ -30,3 +30,24 @@ def test_a_step_with_a_non_finite_gradient_changes_nothing(bad):
             weight.grad[0] = bad
         assert optimiser.step(0.03).isfinite() == (step % 7 != 3) == (not weight.equal(before))
     assert weight.tolist() == pytest.approx([2] * 5, abs=0.1)
+
+
+def test_adam_equals_pytorch_s_with_clipping_and_a_rate_for_each_group():
+    ours, theirs = ([torch.nn.Parameter(torch.ones(size)) for size in (200, 3)] for _ in range(2))
+    optimiser = Adam(ours, 1.0, {ours[1]: 0.1})
+    reference = torch.optim.Adam([{"params": theirs[:1]}, {"params": theirs[1:], "lr": 0.001}], 0.01, (0.9, 0.98))
+    for step in range(20):
+        for one, other in zip(ours, theirs, strict=True):
+            other.grad = torch.randn(one.shape, generator=torch.manual_seed(step)) * (step % 3) / 10
+            one.grad += other.grad
+        torch.nn.utils.clip_grad_norm_(theirs, 1.0)
+        reference.step()
+        optimiser.step(0.01)
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_linear_schedule():
+    config = OptimiserConfig(schedule="linear", lr=1, warm_up=9, hold=11, decay=10)
+    assert [learning_rate(config, n) for n in (0, 4, 9, 20, 25, 30, 99)] == pytest.approx(
+        [0.1, 0.5, 1, 1, 0.525, 0.05, 0.05]
+    )

@@ -117,3 +117,8 @@ def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(trai
     assert seen == [[1, 0.5]] * 3
     both = [weights(train(name, "--pseudo", corpus / "test", "max_steps=7")) for name in ("resumed", "straight")]
     torch.testing.assert_close(*both, rtol=0, atol=0)
+
+
+def test_the_share_of_other_languages(train):
+    report = json.loads((train("exp", "max_steps=1", "data.multilingual_share=0.25") / "report.json").read_text())
+    assert report["total"]["dropped"]["beyond data.multilingual_share"] == pytest.approx(90, abs=12)

@@ -19,10 +19,6 @@ _FRAMES_AT_ONCE = 256
 _MARGIN = (_WINDOW - HOP) // 2
 
 
-def frame_count(samples: Tensor) -> Tensor:
-    return (samples + HOP // 2) // HOP
-
-
 def pad_waveforms(waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
     """Stack waveforms as (batch, samples), with their lengths."""
     lengths = [len(waveform) for waveform in waveforms]
@@ -33,6 +29,7 @@ def pad_waveforms(waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
 
 
 class Fbank(nn.Module):
+    kind = "fbank"
     window: Tensor
     filters: Tensor
 
@@ -42,12 +39,16 @@ class Fbank(nn.Module):
             self.register_buffer("window", torch.hann_window(_WINDOW, periodic=False) ** 0.85, persistent=False)
             self.register_buffer("filters", _mel_filters(), persistent=False)
 
+    @staticmethod
+    def lengths(samples: Tensor) -> Tensor:
+        return (samples + HOP // 2) // HOP
+
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Map (batch, samples) to (batch, frames, `MEL_BINS`). Call it outside autocast."""
         frames = _mirror_ends(waveforms, lengths).unfold(1, _WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
         # On a CPU, a few frames at a time stay in the cache from one operation to the next.
         parts = [frames] if frames.is_cuda else frames.split(max(1, _FRAMES_AT_ONCE // len(frames)), 1)
-        return torch.cat([self._log_energies(part) for part in parts], 1), frame_count(lengths)
+        return torch.cat([self._log_energies(part) for part in parts], 1), self.lengths(lengths)
 
     def _log_energies(self, frames: Tensor) -> Tensor:
         frames = frames - frames.mean(-1, keepdim=True)

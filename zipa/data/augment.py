@@ -3,9 +3,12 @@
 import numpy as np
 import soxr
 import torch
+import torch.nn.functional as F
+from msgspec.structs import replace
 from torch import Tensor
 
 from zipa.audio import SAMPLE_RATE
+from zipa.audio.fbank import HOP
 from zipa.data.index import CutIndex
 from zipa.errors import AudioError
 from zipa.settings import NonNegative, Positive, Settings, Share, Whole
@@ -66,7 +69,14 @@ def _add_noise(waveform: np.ndarray, noises: CutIndex, snr_db: float, random: np
 
 
 def spec_augment(features: Tensor, lengths: Tensor, config: AugmentConfig, views: int) -> Tensor:
-    """Return (views × batch, time, bins). The views share one time warp, so their frames still correspond."""
+    """Return (views × batch, time, bins). The views share one time warp, so their frames still correspond.
+
+    Waveforms, (batch, samples), are only masked in time.
+    """
+    if features.ndim == 2:
+        hops = F.pad(features, (0, -features.shape[1] % HOP)).unflatten(1, (-1, HOP))
+        masked = spec_augment(hops, -(-lengths // HOP), replace(config, time_warp=0, frequency_masks=0), views)
+        return masked.flatten(1)[:, : features.shape[1]]
     features, lengths = _warp(features, lengths, config.time_warp).repeat(views, 1, 1), lengths.repeat(views)[:, None]
     batch, frames, bins = features.shape
     device = features.device

@@ -12,6 +12,7 @@ from zipa.audio.fbank import pad_waveforms
 from zipa.data.augment import AugmentConfig, perturb
 from zipa.data.index import CutIndex
 from zipa.data.plan import Draw
+from zipa.data.spelling import spell
 from zipa.errors import UNREADABLE, AudioError, LabelError
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.report import Report
@@ -26,6 +27,8 @@ class Batch(NamedTuple):
     seed: int = 0
     weight: float = 1.0
     """Of its loss. 0 for a filler, which lets a rank with no cuts take part in a step."""
+    spellings: tuple[Tensor, Tensor] | None = None
+    """For hierarchical CTC: as the labels and their lengths, in orthographic units."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,13 @@ class Batches(torch.utils.data.Dataset):
     augment: AugmentConfig
     noises: CutIndex | None = None
     weight: float = 1.0
+    spelling: bytes | None = None
+    """The SentencePiece model of the orthographic units."""
 
     def __getitem__(self, draw: Draw) -> tuple[Batch, Report]:
         random = np.random.default_rng(draw.seed)
         report = Report()
-        waveforms, labels = [], []
+        waveforms, labels, texts = [], [], []
         for row in draw.rows.tolist():
             language = self.index.language(row)
             try:
@@ -76,13 +81,21 @@ class Batches(torch.utils.data.Dataset):
                 report.keep(language, len(waveform) / SAMPLE_RATE, changes)
                 waveforms.append(waveform)
                 labels.append(label)
+                texts.append(self.index.orthography(row))
+        spellings = _padded([spell(self.spelling, text) for text in texts or [""]]) if self.spelling else None
         if not labels:
-            return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(weight=0.0), report
-        return collate(waveforms, labels)._replace(seed=draw.seed, weight=self.weight), report
+            return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(
+                weight=0.0, spellings=spellings
+            ), report
+        return collate(waveforms, labels)._replace(seed=draw.seed, weight=self.weight, spellings=spellings), report
 
 
 def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:
+    return Batch(*pad_waveforms(waveforms), *_padded(labels))
+
+
+def _padded(labels: list[list[int]]) -> tuple[Tensor, Tensor]:
     lengths = [len(label) for label in labels]
     width = max(1, *lengths)
     padded = np.array([label + [BLANK] * (width - len(label)) for label in labels], np.int64)
-    return Batch(*pad_waveforms(waveforms), torch.from_numpy(padded), torch.tensor(lengths))
+    return torch.from_numpy(padded), torch.tensor(lengths)

@@ -25,13 +25,14 @@ from zipa.data.shar import audio_members, manifest_lines, missing_archive, numbe
 from zipa.errors import AudioError, ZipaError
 from zipa.files import cache_folder, digest, fingerprint, staged, write_json
 
-_LAYOUT = 1
+_LAYOUT = 2
 _NUMBERS = {"samples": "q", "language": "i", "shard": "i", "offset": "q", "size": "q"}
-_TEXTS = ("id", "label", "reference", "manifest")
+_TEXTS = ("id", "label", "reference", "orthography", "manifest")
 
 
 class _Custom(msgspec.Struct):
     reference: Any = None
+    orthographic: Any = None
     dropped: Any = None
 
 
@@ -94,6 +95,9 @@ class CutIndex:
     def reference(self, row: int) -> str:
         """What to score against: the transcript as it was published, before it was normalised."""
         return self._text("reference", row) or self.label(row)
+
+    def orthography(self, row: int) -> str:
+        return self._text("orthography", row)
 
     def language(self, row: int) -> str:
         return self.languages[self.language_ids[row]]
@@ -191,7 +195,8 @@ def _build(shards: list[tuple[Path, Path | None]], folder: Path) -> None:
                     column.append(number)
                 published = spoken[0].custom.reference if len(spoken) == 1 and spoken[0].custom else None
                 reference = published.encode() if isinstance(published, str) else b""
-                for key, text in zip(_TEXTS, (name, label, reference, b"" if archive else line), strict=True):
+                written = " ".join(str(s.custom.orthographic or "") for s in spoken if s.custom).encode()
+                for key, text in zip(_TEXTS, (name, label, reference, written, b"" if archive else line), strict=True):
                     ends[key].append(ends[key][-1] + texts[key].write(text))
                 content.update(b"%b\0%b\0%d\0" % (name, label, samples))
         for file in texts.values():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -58,10 +59,16 @@ class TokenList:
 
     @classmethod
     def read(cls, path: Path) -> TokenList:
-        """Read a `tokens.txt` (lines of symbol and id) or a SentencePiece `.model`."""
+        """Read a `tokens.txt` (lines of symbol and id), a SentencePiece `.model`, or a `.json` of ids by symbol."""
         if path.suffix == ".model":
             return cls(_pieces(path.read_bytes(), path))
-        rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
+        if path.suffix == ".json":
+            try:
+                rows = [[symbol, str(i)] for symbol, i in json.loads(read_text(path)).items()]
+            except (ValueError, AttributeError):
+                raise ZipaError(f"{path}: expected a JSON object of symbols and their ids") from None
+        else:
+            rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
         for row in rows:
             if len(row) != 2 or not row[1].isdecimal():
                 raise ZipaError(f"{path}: expected lines of a symbol and its id, but found '{' '.join(row)[:60]}'")
@@ -101,26 +108,36 @@ def phone_tokens(labels: Iterable[str]) -> TokenList:
 
 def unigram_tokens(labels: Iterable[str], size: int) -> TokenList:
     """At most `size` SentencePiece units learnt from these normalised labels, among them every single character."""
+    model = train_sentencepiece(
+        (label.replace(" ", "") for label in labels),
+        size,
+        character_coverage=1.0,
+        normalization_rule_name="identity",  # the default would turn ʰ into h
+        split_by_unicode_script=False,
+        add_dummy_prefix=False,
+    )
+    return TokenList(_pieces(model, "the trained model"))
+
+
+def train_sentencepiece(sentences: Iterable[str], size: int, **options: object) -> bytes:
+    """A model of at most `size` units, of which the first is the blank."""
     import sentencepiece
 
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(label.replace(" ", "") for label in labels),
+            sentence_iterator=iter(sentences),
             model_writer=model,
             vocab_size=size,
             hard_vocab_limit=False,
-            character_coverage=1.0,
-            normalization_rule_name="identity",  # the default would turn ʰ into h
-            split_by_unicode_script=False,
-            add_dummy_prefix=False,
             max_sentence_length=1 << 16,
             user_defined_symbols=list(_SPECIALS[:2]),
             unk_id=2,
             bos_id=-1,
             eos_id=-1,
             minloglevel=2,
+            **options,
         )
     except RuntimeError as error:
         raise ZipaError(f"cannot learn {size} tokens from these labels: {str(error).rpartition('] ')[2]}") from None
-    return TokenList(_pieces(model.getvalue(), "the trained model"))
+    return model.getvalue()

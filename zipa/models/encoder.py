@@ -1,10 +1,14 @@
 """What every encoder offers to heads, objectives, the trainer and the recogniser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from zipa.audio.fbank import Fbank
+from zipa.audio.waveform import Waveform
 
 Tap = Callable[[int, Tensor, Tensor], Tensor]
 """Called with a stage's number (from 1), its output (batch, time, width) and the lengths. Returns the new stream."""
@@ -13,6 +17,9 @@ Tap = Callable[[int, Tensor, Tensor], Tensor]
 class Encoder(nn.Module, ABC):
     """Maps padded features to padded frames. An utterance's frames never depend on the rest of its batch."""
 
+    features: Fbank | Waveform
+    """Makes its input from waveforms."""
+    front_end: nn.Module
     output_dim: int
     stage_dims: tuple[int, ...]
     """The width of the stream after each stage."""
@@ -31,6 +38,10 @@ class Encoder(nn.Module, ABC):
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """The lengths that `forward` would return. An input that gives 0 is too short to be passed to it."""
 
+    def stage_lengths(self, lengths: Tensor) -> Tensor:
+        """The lengths that a `Tap` would be given."""
+        return self.output_lengths(lengths)
+
     @abstractmethod
     def blocks(self) -> list[nn.Module]:
         """The parts that can be compiled, or recomputed in the backward pass, one by one."""
@@ -39,3 +50,25 @@ class Encoder(nn.Module, ABC):
 def valid_frames(lengths: Tensor, frames: int) -> Tensor:
     """(batch, frames): true where a frame is not padding."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def convolve(x: Tensor, convolution: nn.Conv1d) -> Tensor:
+    """Apply a convolution along time. As a channels-last 2-D one it needs no copies, and has much faster kernels."""
+    stride, padding = (1, convolution.stride[0]), (0, int(convolution.padding[0]))
+    y = F.conv2d(
+        x[:, None].permute(0, 3, 1, 2),
+        convolution.weight[:, :, None],
+        convolution.bias,
+        stride,
+        padding,
+        1,
+        convolution.groups,
+    )
+    return y.permute(0, 2, 3, 1)[:, 0]
+
+
+def convolved_lengths(lengths: Tensor, shapes: Iterable[tuple[int, int]]) -> Tensor:
+    """After unpadded convolutions with these kernels and strides."""
+    for kernel, stride in shapes:
+        lengths = (lengths - kernel) // stride + 1
+    return lengths.clamp(min=0)

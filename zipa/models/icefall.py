@@ -1,17 +1,11 @@
 """Checkpoints of ZIPA and icefall. Their names for things are confined to this file."""
 
-import pathlib
-import pickle
 import re
-import zipfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from zipa.errors import ZipaError
 from zipa.models.model import ModelConfig
 from zipa.models.transducer import TransducerConfig
 from zipa.models.zipformer.config import ZipformerConfig
@@ -53,32 +47,12 @@ _RENAMES = [
 ]
 
 
-def read_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:
-    """The architecture and weights in a bare state dict, or in a checkpoint of icefall's trainer."""
-    # icefall pickles paths among its settings, under names that depend on the version of Python that wrote them.
-    paths: list[Any] = [
-        (pathlib.PurePosixPath, f"{module}.{name}")
-        for module in ("pathlib", "pathlib._local")
-        for name in ("PosixPath", "PurePosixPath", "WindowsPath")
-    ]
-    try:
-        with torch.serialization.safe_globals(paths):
-            stored = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError):
-        raise ZipaError(f"{path} is not a checkpoint, is damaged, or holds objects that are unsafe to load") from None
-    if not isinstance(stored, Mapping):
-        raise ZipaError(f"{path} holds no state dict")
-    wrapped = isinstance(stored.get("model"), Mapping)
-    state = {str(key).removeprefix("module."): value for key, value in (stored["model"] if wrapped else stored).items()}
-    try:
-        return _architecture(state, stored if wrapped else {}), convert_weights(state)
-    except KeyError as error:
-        raise ZipaError(f"{path} is not a non-causal Zipformer checkpoint: it has no {error}") from None
-    except ValueError as error:
-        raise ZipaError(f"{path} is not a Zipformer checkpoint that zipa can run: {error}") from None
+def convert(state: Mapping[str, Tensor], settings: Mapping[str, Any]) -> tuple[ModelConfig, dict[str, Tensor]]:
+    """The architecture, and the weights under our names. Raises `KeyError` if a tensor is missing."""
+    return _architecture(state, settings), _weights(state)
 
 
-def convert_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def _weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
     converted = {}
     for key, tensor in state.items():
         # At 50 Hz the last downsampling is a mean of one frame.

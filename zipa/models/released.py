@@ -12,6 +12,8 @@ from zipa.hub import reaching
 class Release(NamedTuple):
     repository: str
     licence: str = "unknown"
+    files: tuple[str, ...] = ("*.pth", "tokens.txt", "config.json", "model.safetensors")
+    """What to fetch. The first pattern is that of a checkpoint."""
 
 
 _OPEN, _NON_COMMERCIAL = "CC-BY-4.0", "CC-BY-NC-SA-4.0"
@@ -24,8 +26,9 @@ RELEASES = {
     "zipa-cr-ns-large": Release("anyspeech/zipa-large-crctc-ns-800k", _NON_COMMERCIAL),
     "zipa-cr-ns-small-no-diacritics": Release("anyspeech/zipa-small-crctc-ns-no-diacritics-700k", _NON_COMMERCIAL),
     "zipa-cr-ns-large-no-diacritics": Release("anyspeech/zipa-large-crctc-ns-no-diacritics-780k", _NON_COMMERCIAL),
+    "phonetic-xeus": Release("changelinglab/PhoneticXeus", _NON_COMMERCIAL, ("*state_dict.pt", "ipa_vocab.json")),
 }
-_FILES = ["*.pth", "tokens.txt", "config.json", "model.safetensors"]
+XEUS = Release("espnet/xeus", _NON_COMMERCIAL, ("*.pth",))
 
 
 def release_named(name: str) -> Release:
@@ -51,18 +54,20 @@ def fetch(release: Release) -> Path:
     from huggingface_hub.errors import LocalEntryNotFoundError
 
     def model_in(folder: str) -> Path | None:
-        checkpoints = sorted(Path(folder).glob("*.pth"))
-        own = all((Path(folder) / name).exists() for name in _FILES[1:])
+        checkpoints = sorted(Path(folder).rglob(release.files[0]), key=lambda path: ("old" not in path.name, path))
+        own = all((Path(folder) / name).exists() for name in ("tokens.txt", "config.json", "model.safetensors"))
         return checkpoints[-1] if checkpoints else Path(folder) if own else None
 
     with reaching(release.repository, "download it by other means, and pass its folder or its .pth file as the model"):
         try:
-            found = model_in(snapshot_download(release.repository, allow_patterns=_FILES, local_files_only=True))
+            found = model_in(
+                snapshot_download(release.repository, allow_patterns=list(release.files), local_files_only=True)
+            )
         except LocalEntryNotFoundError:
             found = None
         if found is None:
             log.info("downloading %s (licence: %s)", release.repository, release.licence)
-            found = model_in(snapshot_download(release.repository, allow_patterns=_FILES))
+            found = model_in(snapshot_download(release.repository, allow_patterns=list(release.files)))
     if found is None:
-        raise ZipaError(f"{release.repository} holds no .pth file and no zipa model")
+        raise ZipaError(f"{release.repository} holds no checkpoint and no zipa model")
     return found

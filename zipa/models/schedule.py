@@ -49,9 +49,11 @@ class Pacer:
         schedules = [module for module in model.modules() if isinstance(module, Schedule)]
         corners = [curve for schedule in schedules for curve in schedule.corners]
         device = next(model.parameters()).device
-        self._x, self._y = torch.tensor(corners, device=device).reshape(-1, _CORNERS, 2).unbind(-1)
+        self._x, self._y = torch.tensor(corners, device=device).reshape(len(corners), _CORNERS, 2).unbind(-1)
         self._values = self._y[:, 0].clone()
-        for schedule, values in zip(schedules, self._values.split([len(s.corners) for s in schedules]), strict=True):
+        for schedule, values in zip(
+            schedules, self._values.split([len(s.corners) for s in schedules] or [0]), strict=False
+        ):
             schedule.values = values
         # Blocks take turns, which keeps the time and memory of all steps alike.
         turns = {module: turn for turn, block in enumerate(blocks) for module in block.modules()}

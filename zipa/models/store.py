@@ -17,11 +17,10 @@ from zipa.audio.fbank import MEL_BINS
 from zipa.errors import ZipaError, some
 from zipa.files import digest, read_versioned, write_json, write_text
 from zipa.ipa.tokens import TokenList, zipa_tokens
-from zipa.models import icefall, released
+from zipa.models import foreign, released
 from zipa.models.model import ModelConfig, PhoneModel
 
 FORMAT_VERSION = 1
-_FEATURES = {"kind": "fbank", "sample_rate": SAMPLE_RATE, "mel_bins": MEL_BINS}
 
 
 class _Description(msgspec.Struct):
@@ -34,7 +33,9 @@ class _Description(msgspec.Struct):
 def save_model(model: PhoneModel, folder: Path) -> None:
     """Write a model's files into `folder`, which is made if need be."""
     folder.mkdir(parents=True, exist_ok=True)
-    description = _Description(FORMAT_VERSION, model.config, _FEATURES, model.sources)
+    features = {"kind": model.features.kind, "sample_rate": SAMPLE_RATE}
+    features |= {"mel_bins": MEL_BINS} if model.features.kind == "fbank" else {}
+    description = _Description(FORMAT_VERSION, model.config, features, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
     write_text(folder / "LICENCES.txt", _licences(model.sources))
     model.tokens.save(folder / "tokens.txt")
@@ -72,7 +73,7 @@ def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = 
             return _open_folder(folder, token_list)
     if (path / "checkpoints").exists():
         raise ZipaError(f"{path} has not finished training; pass one of the folders in {path / 'checkpoints'}")
-    raise ZipaError(f"{path} holds no model.safetensors; for a ZIPA or icefall checkpoint, pass the file itself")
+    raise ZipaError(f"{path} holds no model.safetensors; for another project's checkpoint, pass the file itself")
 
 
 def average_models(folders: Sequence[Path]) -> PhoneModel:
@@ -101,11 +102,18 @@ def _open_folder(folder: Path, tokens: TokenList | None) -> PhoneModel:
     return model
 
 
+def _tokens_beside(path: Path) -> TokenList | None:
+    files = (path.with_name(name) for name in ("tokens.txt", "ipa_vocab.json"))
+    return next((TokenList.read(file) for file in files if file.exists()), None)
+
+
 def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
-    config, weights = icefall.read_checkpoint(path)
-    if not tokens and not path.with_name("tokens.txt").exists():
-        raise ZipaError(f"there is no tokens.txt beside {path}; name the token list with --tokens")
-    model = assemble(config, tokens or TokenList.read(path.with_name("tokens.txt")), weights, path)
+    config, weights = foreign.read_checkpoint(path)
+    if not weights.keys() & {"ctc.bias", "transducer.output.bias"}:
+        raise ZipaError(f"{path} is only an encoder; train a recogniser from it with pretrained={path}")
+    if not (tokens := tokens or _tokens_beside(path)):
+        raise ZipaError(f"there is no tokens.txt or ipa_vocab.json beside {path}; name the token list with --tokens")
+    model = assemble(config, tokens, weights, path)
     model.sources = [{"name": path.name, "licence": "unknown"}]
     return model
 
@@ -114,8 +122,8 @@ def _open_released(release: released.Release, tokens: TokenList | None) -> Phone
     path = released.fetch(release)
     if path.is_dir():
         return _open_folder(path, tokens)
-    if release in released.RELEASES.values() and not path.with_name("tokens.txt").exists():
-        tokens = tokens or zipa_tokens()
+    if release.repository.startswith("anyspeech/"):
+        tokens = tokens or _tokens_beside(path) or zipa_tokens()
     model = _open_foreign(path, tokens)
     model.sources = [{"name": release.repository, "licence": release.licence}]
     return model

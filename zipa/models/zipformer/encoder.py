@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio.fbank import HOP
+from zipa.audio.fbank import HOP, Fbank
 from zipa.models.encoder import Encoder, Tap, valid_frames
 from zipa.models.zipformer.attention import relative_positions
 from zipa.models.zipformer.config import ZipformerConfig
@@ -68,6 +68,7 @@ class Zipformer(Encoder):
         self.frame_samples = 2 * HOP * config.output_downsampling
         self.first_frame_seconds = 0.035  # the first frame is centred on the fifth filterbank frame
         self.period_samples = 2 * HOP * math.lcm(*config.downsampling, config.output_downsampling)
+        self.features = Fbank()
         self.front_end = (LightFrontEnd if config.front_end == "light" else ConvNeXtFrontEnd)(config)
         self.skip_channels = Skip(config, 0.125)
         self.stacks = nn.ModuleList(Stack(config, number) for number in range(len(config.layers)))
@@ -92,6 +93,9 @@ class Zipformer(Encoder):
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return (front_end_lengths(lengths) + self.output_downsampling - 1) // self.output_downsampling
+
+    def stage_lengths(self, lengths: Tensor) -> Tensor:
+        return front_end_lengths(lengths)
 
     def blocks(self) -> list[nn.Module]:
         return [self.front_end, *(module for module in self.modules() if isinstance(module, Layer))]

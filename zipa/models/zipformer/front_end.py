@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from zipa.audio.fbank import MEL_BINS
 from zipa.models.constraints import Balancer, Whitener, damped
-from zipa.models.encoder import valid_frames
+from zipa.models.encoder import convolve, valid_frames
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.parts import (
     DROPOUT,
@@ -12,7 +12,6 @@ from zipa.models.zipformer.parts import (
     ChannelDropout,
     Skip,
     constrained,
-    convolve,
     rising,
     small_linear,
     swoosh_l,

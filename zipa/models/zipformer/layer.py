@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from zipa.models.constraints import Balancer, Whitener
+from zipa.models.encoder import convolve
 from zipa.models.schedule import Curve
 from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
 from zipa.models.zipformer.config import ZipformerConfig
@@ -14,7 +15,6 @@ from zipa.models.zipformer.parts import (
     Skip,
     add_kept,
     constrained,
-    convolve,
     rising,
     small_linear,
     swoosh_l,

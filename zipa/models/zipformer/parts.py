@@ -112,18 +112,3 @@ class Downsample(nn.Module):
         rows = times + frames * torch.arange(batch, device=x.device)[:, None]
         grouped = x.reshape(-1, dim).index_select(0, rows.flatten()).view(batch, groups, self.factor, dim)
         return (grouped * self.logits.softmax(0)[:, None]).sum(2), (lengths + self.factor - 1) // self.factor
-
-
-def convolve(x: Tensor, convolution: nn.Conv1d) -> Tensor:
-    """Apply a convolution along time. As a channels-last 2-D one it needs no copies, and has much faster kernels."""
-    stride, padding = (1, convolution.stride[0]), (0, int(convolution.padding[0]))
-    y = F.conv2d(
-        x[:, None].permute(0, 3, 1, 2),
-        convolution.weight[:, :, None],
-        convolution.bias,
-        stride,
-        padding,
-        1,
-        convolution.groups,
-    )
-    return y.permute(0, 2, 3, 1)[:, 0]

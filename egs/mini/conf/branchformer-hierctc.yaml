@@ -1,0 +1,4 @@
+base: branchformer-interctc.yaml
+model:
+  intermediate:
+    spelling_units: 128

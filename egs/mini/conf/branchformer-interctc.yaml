@@ -1,0 +1,4 @@
+base: branchformer-ctc.yaml
+model:
+  intermediate:
+    after: [2, 3]

@@ -1,0 +1,4 @@
+base: branchformer-interctc.yaml
+model:
+  intermediate:
+    conditioning: true

@@ -1,0 +1,2 @@
+base: selfctc.yaml
+pretrained: facebook/mms-1b

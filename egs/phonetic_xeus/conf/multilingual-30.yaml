@@ -1,0 +1,3 @@
+base: selfctc.yaml
+data:
+  multilingual_share: 0.3

@@ -1,0 +1,5 @@
+# Intermediate CTC.
+base: xeus-selfctc
+model:
+  intermediate:
+    conditioning: false
