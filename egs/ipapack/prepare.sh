@@ -9,16 +9,20 @@ list_option --subset "only this subset, such as librispeech, mls or fleurs"
 option --test-only false "true fetches only the test sets, for train.sh --model"
 option --ipapack "" "a copy of IPAPack++ that is on the disk already"
 option --label-field text "text (ZIPA's labels) or original (before simplification)"
+option --powsm false "true gives the labels POWSM's style"
 option --corrections false "true trains on the corrected labels of ipapack_plus_clean"
 option --sources "" "rebuild IPAPack++ from the corpora in this folder, instead of using the release"
 option --lexicons "" "with --sources: CharsiuG2P's dicts folder"
 option --pool true "false skips VoxLingua107 and MMS ulab v2, which only noisy student needs"
 option --tokens zipa "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
 begin "$@"
-[[ $test_only$corrections$pool =~ ^(true|false){3}$ ]] || refuse "--test-only, --corrections and --pool take true or false"
+[[ $test_only$corrections$pool$powsm =~ ^(true|false){4}$ ]] ||
+  refuse "--test-only, --corrections, --pool and --powsm take true or false"
+style=()
+[[ $powsm == false ]] || style=(--powsm)
 
 from_release() {
-  local chosen=("${subset[@]/#/--subset=}") splits=() labels=(--label-field "$label_field") inputs
+  local chosen=("${subset[@]/#/--subset=}") splits=() labels=(--label-field "$label_field" "${style[@]}") inputs
   if [[ -z $ipapack ]]; then
     ipapack=$download_dir/ipapack
     [[ $test_only == false ]] || splits=(--split test)
@@ -38,7 +42,7 @@ from_sources() {
   local folder name options parts=() dev=()
   for folder in "$(realpath -- "$sources")"/{commonvoice,librispeech,aishell,fleurs,mls_*,openslr*}; do
     [[ -d $folder ]] || continue
-    name=${folder##*/} options=(--paper-filters ${lexicons:+--lexicons "$lexicons"})
+    name=${folder##*/} options=(--paper-filters "${style[@]}" ${lexicons:+--lexicons "$lexicons"})
     prepare_part 1 "${name%_opus}" "${name%%[^a-z]*}" "$folder" "${options[@]}"
     [[ $name != librispeech ]] || dev=(--dev-from librispeech)
   done

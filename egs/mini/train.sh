@@ -9,6 +9,7 @@ source "$root/local/noisy_student.sh"
 
 option --setting "" "large trains for longer, on what prepare.sh --setting large made"
 option --control false "true also trains the student's control: as long, but without pseudo-labels"
+list_option --also "also train conf/NAME.yaml, such as branchformer-selfctc or wav2vec2"
 begin "$@"
 [[ -z $setting ]] || settings=(max_steps=8000 "${settings[@]}")
 
@@ -25,5 +26,10 @@ if [[ $control == true ]]; then
   train_stage 9 control control "$exp_dir/cr-ctc/model"
   decode_stage 10 control "$exp_dir/control/model"
 fi
+
+for name in "${also[@]}"; do
+  train_stage 11 "$name" "$name"
+  decode_stage 12 "$name" "$exp_dir/$name/model"
+done
 
 results_stage 20

@@ -6,7 +6,6 @@ import pytest
 import torch
 from outside import assert_matches, golden, shared
 from synthetic import speak, tiny_wav2vec2
-from zipa.models.pretrained import read_encoder
 
 import zipa
 from zipa.audio.fbank import pad_waveforms
@@ -15,6 +14,7 @@ from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import xeus
 from zipa.models.branchformer import BranchformerConfig
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
+from zipa.models.pretrained import read_encoder
 from zipa.models.store import open_model, save_model
 from zipa.training.config import load_config
 

@@ -61,8 +61,8 @@ def test_a_threshold_for_each_language_spares_a_hard_one(tmp_path):
     rows = {f"easy{i}": ("eng", "pata", "pata") for i in range(20)} | {
         f"hard{i}": ("ktz", "ǃa", "ka" * i) for i in (1, 2, 3)
     }
-    assert len(kept(stored(tmp_path, rows), Rule(per_language=False))) == 20
-    assert {"hard1", "hard2"} == {name for name in kept(tmp_path, Rule()) if name.startswith("hard")}
+    assert len(kept(stored(tmp_path, rows), Rule())) == 20
+    assert {"hard1", "hard2"} == {name for name in kept(tmp_path, Rule(per_language=True)) if name.startswith("hard")}
 
 
 def test_agreeing_on_nothing_is_no_evidence(tmp_path):

@@ -109,7 +109,12 @@ def test_a_released_model_is_scored_without_training(folders, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["--recipe", "maxi"], "ipapack mini"), (["--stag", "1"], "--stage"), (["--stage"], "value"), ([], "prepare.sh")],
+    [
+        (["--recipe", "maxi"], "ipapack mini phonetic_xeus"),
+        (["--stag", "1"], "--stage"),
+        (["--stage"], "value"),
+        ([], "prepare.sh"),
+    ],
 )
 def test_a_wrong_call_gets_one_line(arguments, cause, folders):
     _, err = call(ROOT / "train.sh", *folders, *arguments, expected=2)

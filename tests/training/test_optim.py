@@ -2,7 +2,7 @@ import pytest
 import torch
 from outside import assert_matches, golden
 
-from zipa.training.optim import OptimiserConfig, ScaledAdam, eden
+from zipa.training.optim import Adam, OptimiserConfig, ScaledAdam, learning_rate
 
 
 def test_scaled_adam_and_eden_match_the_originals():
@@ -10,7 +10,7 @@ def test_scaled_adam_and_eden_match_the_originals():
     parameters = {name: torch.nn.Parameter(stored[f"initial/{name}"].clone()) for name in "abcde"}
     optimiser = ScaledAdam(parameters.values())
     for step, expected_lr in enumerate(stored["lr"].tolist()):
-        lr = eden(OptimiserConfig(), step + 1)
+        lr = learning_rate(OptimiserConfig(), step + 1)
         assert lr == pytest.approx(expected_lr, rel=1e-5)
         for name, parameter in parameters.items():
             parameter.grad += stored[f"grad/{name}"][step]
@@ -20,9 +20,10 @@ def test_scaled_adam_and_eden_match_the_originals():
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
-def test_a_step_with_a_non_finite_gradient_changes_nothing(bad):
+@pytest.mark.parametrize("kind", [Adam, ScaledAdam])
+def test_a_step_with_a_non_finite_gradient_changes_nothing(bad, kind):
     weight = torch.nn.Parameter(torch.ones(5))
-    optimiser = ScaledAdam([weight])
+    optimiser = kind([weight])
     for step in range(150):
         before = weight.detach().clone()
         (weight - 2).square().sum().backward()

@@ -59,6 +59,7 @@ def peer_learner(
     config: TrainConfig, token_count: int, device: torch.device, batch_count: float
 ) -> Callable[[Tensor, Tensor, list[list[int]]], None]:
     """A function that makes one CR-CTC step on features, their lengths and their labels."""
+    assert isinstance(config.model.encoder, ZipformerConfig)
     model = peer_model(config.model.encoder, token_count).to(device)
     for module in model.modules():
         if hasattr(module, "batch_count"):

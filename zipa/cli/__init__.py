@@ -35,6 +35,7 @@ for command in (
     transcribe.transcribe,
     score.score,
     score.results,
+    score.analyse,
 ):
     zipa.add_command(command)
 

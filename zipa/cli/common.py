@@ -26,7 +26,7 @@ def together(*options: Decorator) -> Decorator:
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
 
 model_options = together(
-    click.option("--model", required=True, help="A folder, a ZIPA or icefall checkpoint, or a released name."),
+    click.option("--model", required=True, help="A folder, a checkpoint file, or a released name."),
     click.option("--tokens", type=FILE, help="A checkpoint file's token list, if no tokens.txt lies beside it."),
     device_option,
     click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
@@ -38,7 +38,7 @@ search_options = together(
     click.option("--blank-penalty", type=float, default=0.0, help="Above 0, the model writes more phones."),
     click.option("--nbest", type=COUNT, default=1, help="With --method beam, how many hypotheses to keep."),
     click.option("--inventory", type=FILE, help="Write only the phones in this file."),
-    click.option("--head", type=click.Choice(["ctc", "transducer"]), help="For a model that has both."),
+    click.option("--head", type=click.Choice(["ctc", "transducer", "joint"]), help="For a model that has several."),
 )
 
 scoring_options = together(

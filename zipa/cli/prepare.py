@@ -22,6 +22,7 @@ from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 @click.option("--g2p-model", help="CharsiuG2P's model: a folder, or another id on the hub.")
 @click.option("--keep-tones", is_flag=True, help="Leave tones in the labels.")
 @click.option("--keep-ties", is_flag=True, help="Leave tie bars in the labels, so that an affricate is one phone.")
+@click.option("--powsm", is_flag=True, help="POWSM's style of label: with tie bars, and with narrower English.")
 @click.option("--paper-filters/--no-paper-filters", default=None, help="ZIPA's limits on length. On for ipapack.")
 @click.option("--withhold", type=click.FloatRange(0, 100), default=0, help="Ignore this % of training transcripts.")
 @click.option("--pool", is_flag=True, help="Write only the training speech whose text is unusable or withheld.")
@@ -44,6 +45,7 @@ def prepare(
     g2p_model: str | None,
     keep_tones: bool,
     keep_ties: bool,
+    powsm: bool,
     paper_filters: bool | None,
     withhold: float,
     pool: bool,
@@ -79,7 +81,11 @@ def prepare(
     if not (released or corpus in READERS):
         raise unknown("corpus", corpus, [*READERS, *RELEASES])
     labelling = Labelling(
-        Style(keep_ties, keep_tones), released if paper_filters is None else paper_filters, withhold, pool
+        Style(keep_ties or powsm, keep_tones),
+        released if paper_filters is None else paper_filters,
+        withhold,
+        pool,
+        powsm,
     )
     jobs = jobs or available_cores()
     if released:

@@ -26,7 +26,7 @@ _teacher_options = together(
 _rule_options = together(
     click.option("--keep", type=click.FloatRange(0, 100, min_open=True), default=80.0, help="The percentile to keep."),
     click.option("--per-phone/--total", default=True, help="Whether a distance is divided by the length."),
-    click.option("--per-language/--overall", default=True, help="Whether each language has its own threshold."),
+    click.option("--per-language/--overall", default=False, help="Whether each language has its own threshold."),
     click.option("--label-from", type=COUNT, help="Take this teacher's label, counted from 1. Default: a vote."),
 )
 _RULE = ("keep", "per_phone", "per_language", "label_from")
@@ -51,7 +51,7 @@ def pseudo_label(no_filter: bool, **options: Any) -> int:
 def filter_labels(folder: Path, **rule: Any) -> int:
     """Choose again among the labels in FOLDER, without running any teacher.
 
-    ZIPA's rule is --total --overall --label-from 1.
+    ZIPA's rule is --total --label-from 1.
     """
     return _filter(folder, rule)
 

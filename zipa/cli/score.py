@@ -1,11 +1,12 @@
-"""`zipa score` and `zipa results`."""
+"""`zipa score`, `results` and `analyse`."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from zipa.cli.common import EXISTING, FILE, scoring_options
+from zipa.cli.common import EXISTING, FILE, OUT_FOLDER, scoring_options
 from zipa.errors import Status, ZipaError, some
 
 
@@ -65,3 +66,20 @@ def results(folder: Path, papers: bool) -> None:
         click.echo(paper_tables(decodes))
     else:
         click.echo("\n\n".join(f"{entry['model']} on {entry['test_set']}\n{score_table(entry)}" for entry in found))
+
+
+@click.command()
+@click.argument("folder", type=EXISTING)
+@click.option("--against", type=EXISTING, help="Another system's decode of the same set, to compare with.")
+@click.option("--groups", type=FILE, help="A table with a column id or language, and others, such as accent.")
+@click.option("--out", type=OUT_FOLDER, help="Default: FOLDER/analysis.")
+@scoring_options
+def analyse(folder: Path, out: Path | None, **options: Any) -> None:
+    """Break down the errors of a decode. FOLDER has ref.tsv and hyp.tsv."""
+    from zipa.console import log
+    from zipa.scoring import analysis
+    from zipa.scoring.tables import aligned_table
+
+    tables = analysis.analyse(folder, out := out or folder / "analysis", **options)
+    click.echo("\n\n".join(aligned_table(analysis.printable(table)) for table in tables.values()))
+    log.info("see %s", out / "analysis.html")

@@ -11,7 +11,7 @@ from zipa.errors import Status
 
 
 @click.command()
-@click.option("--config", "config_name", required=True, help="A YAML file, or {cr-ctc,transducer}-{tiny,small,large}.")
+@click.option("--config", "config_name", required=True, help="A YAML file, or a preset such as cr-ctc-small.")
 @click.option("--data", required=True, type=EXISTING, help="A folder with train/ and dev/, or one set of cuts.")
 @click.option("--exp-dir", required=True, type=OUT_FOLDER, help="Running the same command again resumes here.")
 @click.option("--max-steps", type=COUNT)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from zipa.errors import LabelError
 from zipa.files import digest
 from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
+from zipa.ipa.powsm import powsm_label
 from zipa.ipa.symbols import describe
 
 
@@ -30,13 +31,18 @@ class Labelling:
     """The percentage of training utterances to treat as having no transcript."""
     pool: bool = False
     """Write the training speech that has no usable transcript, without labels, and nothing else."""
+    powsm: bool = False
+    """Give training and dev labels POWSM's style."""
 
-    def stored_label(self, name: str, ipa: str | LabelError, split: str, given: bool) -> Label:
+    def restyled(self, ipa: str, language: str, split: str) -> str:
+        return powsm_label(ipa, language) if self.powsm and split.startswith(("train", "dev")) else ipa
+
+    def stored_label(self, name: str, ipa: str | LabelError, language: str, split: str, given: bool) -> Label:
         """As `label`, but taking account of `withhold` and `pool`. A withheld label is kept as the reference."""
         try:
             if isinstance(ipa, LabelError):
                 raise ipa
-            label = self.label(ipa, split, given)
+            label = self.label(self.restyled(ipa, language, split), split, given)
         except LabelError:
             if self.pool:
                 return Label("", Counter(), {})

@@ -104,7 +104,9 @@ def _write(
         for utterance in utterances:
             try:
                 ipa = converted[utterance.id] if utterance.ipa is None else utterance.ipa
-                label = labelling.stored_label(utterance.id, ipa, utterance.split, given=utterance.ipa is not None)
+                label = labelling.stored_label(
+                    utterance.id, ipa, utterance.language, utterance.split, given=utterance.ipa is not None
+                )
                 if decoded is None or decoded[0] != utterance.audio:
                     decoded = utterance.audio, _decode(utterance.audio)
                 waveform = _excerpt(decoded[1], utterance.span)

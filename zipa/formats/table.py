@@ -43,6 +43,7 @@ def read_columns(
     suffices: Callable[[Set[str]], bool],
     origin: object,
     ragged: list[list[str]] | None = None,
+    others: bool = False,
 ) -> list[dict[str, str]] | None:
     """The rows under the header, or None if there is no header. Any title above it is passed over.
 
@@ -52,6 +53,7 @@ def read_columns(
         suffices: Whether a row with these columns is the header.
         origin: What messages call the table.
         ragged: Gets the rows that have more cells than the header. Without it, such a row is an error.
+        others: Keep all other columns too, under their headings in lower case. There must be one.
     """
     lines = table_lines(text)
     for number, line in enumerate(lines[:_HEADING_WITHIN]):
@@ -62,7 +64,9 @@ def read_columns(
                 for name, pattern in headings.items()
                 if (found := [i for i, cell in enumerate(header) if re.fullmatch(pattern, cell, re.I)])
             }
-            if suffices(places.keys()):
+            if suffices(places.keys()) and (len(header) > 1 or not others):
+                taken = {i for found in places.values() for i in found}
+                places |= {cell.lower(): [i] for i, cell in enumerate(header) if others and cell and i not in taken}
                 return _select(split_rows(lines[number + 1 :], separator, origin), header, places, origin, ragged)
     return None
 

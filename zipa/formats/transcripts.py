@@ -11,7 +11,7 @@ from zipa.files import read_text, write_text
 from zipa.formats.table import read_columns, split_rows, table_lines, table_row
 
 LANGUAGE_HEADING = "lang(uage)?( code)?|locale|iso ?3?"
-_ID_HEADING = "(utt(erance)?|cut|file|audio)? ?id|utt(erance)?|file( ?name)?|path|key"
+ID_HEADING = "(utt(erance)?|cut|file|audio)? ?id|utt(erance)?|file( ?name)?|path|key"
 _TEXT_HEADING = "ipa|text|phones|transcript(ion)?|ref(erence)?|hyp(othesis)?"
 
 
@@ -21,7 +21,7 @@ def read_table(path: Path, heading: str = _TEXT_HEADING) -> dict[str, str]:
     A header row is optional. If there is one, the texts are in the column that matches `heading`.
     """
     text = read_text(path)
-    named = read_columns(text, {"id": _ID_HEADING, "text": heading}, lambda found: len(found) == 2, path)
+    named = read_columns(text, {"id": ID_HEADING, "text": heading}, lambda found: len(found) == 2, path)
     rows = _without_header(text, heading, path) if named is None else [[row["id"], row["text"]] for row in named]
     for row in rows:
         if not row[0] or any(row[2:]):
@@ -48,7 +48,7 @@ def _without_header(text: str, heading: str, origin: Path) -> list[list[str]]:
         mended = [line if separator in line else separator.join(line.strip().split(maxsplit=1)) for line in body]
         return list(split_rows(mended, separator, origin))
     rows = [line.strip().split(maxsplit=1) for line in lines]
-    return rows[1:] if rows and re.fullmatch(rf"\s*({_ID_HEADING})\s+({heading})\s*", lines[0], re.I) else rows
+    return rows[1:] if rows and re.fullmatch(rf"\s*({ID_HEADING})\s+({heading})\s*", lines[0], re.I) else rows
 
 
 def write_table(path: Path, table: Mapping[str, str]) -> None:

@@ -22,12 +22,13 @@ from zipa.models.model import PhoneModel
 from zipa.search import ctc, transducer
 from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis, Search
 from zipa.search.inventory import Automaton, inventory_automaton, read_inventory
+from zipa.search.rescoring import rescore
 
 Audio = str | os.PathLike[str] | np.ndarray
 """A file, or one channel of samples at 16 kHz."""
 Item = TypeVar("Item")
-_Features = dict[tuple[tuple[int, int, int], ...], tuple[Tensor, Tensor]]
-"""Each batch's features and their lengths, by the utterance, start and length of its windows."""
+_Features = dict[tuple[object, ...], tuple[Tensor, Tensor]]
+"""Each batch's features and their lengths, by their kind and each window's utterance, start and length."""
 
 # Attention grows with the square of the length, so longer audio is heard in windows that overlap.
 _WHOLE_UP_TO_SECONDS = 40
@@ -87,7 +88,8 @@ class Recogniser:
             nbest: With a beam, how many hypotheses to return. All but the best are in `alternatives`.
             inventory: The only phones that may be written, or a file of them. It takes a beam, whatever the method:
                 a greedy search could begin a phone that it cannot finish.
-            head: `ctc` or `transducer`. A model with both uses its transducer unless told otherwise.
+            head: `transducer`, `joint` or `ctc`; by default the first that the model has. `joint` ranks CTC's beam
+                with the attention decoder, whatever the method.
         """
         search = Search(method, beam_size, blank_penalty, nbest)
         chosen = self._choose_head(head)
@@ -99,7 +101,7 @@ class Recogniser:
         return Transcriber(self, chosen, search, automaton)
 
     def _choose_head(self, wanted: str | None) -> str:
-        heads = {"transducer": self.model.transducer, "ctc": self.model.ctc}
+        heads = {"transducer": self.model.transducer, "joint": self.model.decoder, "ctc": self.model.ctc}
         if wanted is None:
             return next(name for name, head in heads.items() if head)
         if wanted not in heads:
@@ -112,7 +114,6 @@ class Recogniser:
     def _frames(self, waveforms: Sequence[np.ndarray], head: str, shared: _Features | None) -> list[Tensor | None]:
         """What the search needs of each utterance, on the CPU; None for one too short to give a frame."""
         model = self.model
-        project = model.transducer.from_encoder if model.transducer and head == "transducer" else model.ctc_log_probs
         audible = model.output_lengths(torch.tensor([len(waveform) for waveform in waveforms])).tolist()
         windows = [window for i, w in enumerate(waveforms) if audible[i] for window in self._windows(i, w)]
         outputs: dict[int, Tensor] = {}
@@ -120,18 +121,26 @@ class Recogniser:
         for batch in _batches([len(window.waveform) for window in windows], budget):
             lengths = torch.tensor([len(windows[i].waveform) for i in batch])
             known = {} if shared is None else shared
-            if (key := tuple((*windows[i][:2], len(windows[i].waveform)) for i in batch)) not in known:
+            if (
+                key := (model.features.kind, *((*windows[i][:2], len(windows[i].waveform)) for i in batch))
+            ) not in known:
                 known[key] = model.features(
                     *(x.to(self.device) for x in pad_waveforms([windows[i].waveform for i in batch]))
                 )
             with self._autocast:
-                projected = project(model.encoder(*known[key])[0]).cpu()
+                projected = self._project(model.encode(*known[key]).frames, head).cpu()
             for i, frames, length in zip(batch, projected, model.output_lengths(lengths).tolist(), strict=True):
                 outputs[i] = frames[:length][windows[i].kept]
         parts: list[list[Tensor]] = [[] for _ in waveforms]
         for i, window in enumerate(windows):
             parts[window.utterance].append(outputs[i])
         return [torch.cat(frames) if frames else None for frames in parts]
+
+    def _project(self, frames: Tensor, head: str) -> Tensor:
+        if self.model.transducer and head == "transducer":
+            return self.model.transducer.from_encoder(frames)
+        log_probs = self.model.ctc_log_probs(frames)
+        return torch.cat([log_probs, frames], dim=-1) if head == "joint" else log_probs
 
     def _windows(self, utterance: int, waveform: np.ndarray) -> Iterator[_Window]:
         """Windows whose kept frames join up exactly, so that one search can run across the seams."""
@@ -160,12 +169,21 @@ class Recogniser:
                 lengths = torch.tensor([len(audible[i]) for i in batch], device=self.device)
                 beams = transducer.beam_search(self.model.transducer, padded, lengths, *options)
                 found.update(zip(batch, beams, strict=True))
+        elif head == "joint":
+            found = {i: self._joint_search(x, search, automaton) for i, x in enumerate(audible)}
         elif search.method == "greedy":
             found = {i: [ctc.greedy_search(x.numpy(), search.blank_penalty)] for i, x in enumerate(audible)}
         else:
             found = {i: ctc.prefix_beam_search(x.numpy(), *options) for i, x in enumerate(audible)}
         in_order = (found[i] for i in range(len(audible)))
         return [[NO_HYPOTHESIS] if x is None else next(in_order) for x in frames]
+
+    def _joint_search(self, frames: Tensor, search: Search, automaton: Automaton) -> list[Hypothesis]:
+        assert self.model.decoder and self.model.config.decoder
+        count, width = len(self.tokens), max(search.beam_size, search.nbest)
+        proposed = ctc.prefix_beam_search(frames[:, :count].numpy(), automaton, width, width, search.blank_penalty)
+        weight = self.model.config.decoder.weight
+        return rescore(self.model.decoder, weight, frames[:, count:].to(self.device), proposed)[: search.nbest]
 
 
 @dataclasses.dataclass(frozen=True)

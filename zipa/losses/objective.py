@@ -13,6 +13,8 @@ from zipa.models.encoder import valid_frames
 from zipa.models.model import PhoneModel
 from zipa.settings import NonNegative, Positive, Settings, Share
 
+_LABEL_SMOOTHING = 0.1
+
 
 class LossConfig(Settings, frozen=True):
     """The defaults are ZIPA's. Each head's losses count only if the model has that head."""
@@ -20,6 +22,10 @@ class LossConfig(Settings, frozen=True):
     ctc: Positive = 1.0
     consistency: NonNegative = 0.15
     """CR-CTC's weight. Above 0, a model with a CTC head sees two masked views of each utterance."""
+    intermediate: Share = 0.3
+    """The intermediate layers' share of CTC's weight."""
+    decoder: Share = 0.7
+    """The attention decoder's weight. The CTC losses share the rest."""
     simple: Positive = 0.5
     """The weight of the transducer's simple loss. The pruned loss has weight 1."""
     warm_up: NonNegative = 2000.0
@@ -45,9 +51,19 @@ class Objective(nn.Module):
         # The ranges mean little until the simple joiner has learnt to align.
         warmth = min(batch_count / config.warm_up, 1.0) if config.warm_up else 1.0
         simple, pruned = 1 + warmth * (config.simple - 1), 0.1 + 0.9 * warmth
-        return {"ctc": config.ctc, "consistency": config.consistency, "simple": simple, "pruned": pruned}
+        ctc = config.ctc * (1 - config.decoder if self.model.decoder else 1)
+        inner = config.intermediate if self.model.config.intermediate else 0
+        by_ctc = {"ctc": ctc * (1 - inner), "intermediate": ctc * inner, "consistency": config.consistency}
+        return by_ctc | {"decoder": config.decoder, "simple": simple, "pruned": pruned}
 
-    def forward(self, features: Tensor, lengths: Tensor, labels: Tensor, label_lengths: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self,
+        features: Tensor,
+        lengths: Tensor,
+        labels: Tensor,
+        label_lengths: Tensor,
+        spellings: tuple[Tensor, Tensor] | None = None,
+    ) -> dict[str, Tensor]:
         """Each loss, summed over utterances and averaged over views.
 
         `features` holds one or two views of the batch, one after the other. The other arguments describe one view,
@@ -56,7 +72,7 @@ class Objective(nn.Module):
         views = len(features) // len(lengths)
         lengths, label_lengths = lengths.repeat(views), label_lengths.repeat(views)
         labels = labels.to(features.device, non_blocking=True).repeat(views, 1)
-        frames, frame_lengths = self.model.encoder(features, lengths.to(features.device, non_blocking=True))
+        frames, frame_lengths, inner = self.model.encode(features, lengths.to(features.device, non_blocking=True))
         losses = {}
         if self.model.ctc:
             log_probs = self.model.ctc_log_probs(frames)
@@ -64,8 +80,18 @@ class Objective(nn.Module):
             losses["ctc"] = F.ctc_loss(log_probs.transpose(0, 1), labels, on_host, label_lengths, BLANK, "sum")
             if views == 2:
                 losses["consistency"] = consistency_loss(log_probs, frame_lengths)
+        if inner:
+            targets = (labels, label_lengths)
+            if self.model.spelling and spellings:
+                targets = (
+                    spellings[0].to(features.device, non_blocking=True).repeat(views, 1),
+                    spellings[1].repeat(views),
+                )
+            losses["intermediate"] = _intermediate_loss(inner, self.model.encoder.stage_lengths(lengths), *targets)
+        on_device = label_lengths.to(features.device, non_blocking=True)
+        if self.model.decoder:
+            losses["decoder"] = self.model.decoder(frames, frame_lengths, labels, on_device, _LABEL_SMOOTHING)
         if self.model.transducer:
-            on_device = label_lengths.to(features.device, non_blocking=True)
             losses["simple"], losses["pruned"] = self._transducer_losses(frames, frame_lengths, labels, on_device)
         return {name: loss.sum() / views for name, loss in losses.items()}
 
@@ -84,6 +110,12 @@ class Objective(nn.Module):
         am, lm = head.simple_from_encoder(frames), head.simple_from_decoder(states)
         settings = config.prune_range, config.am_scale, config.lm_scale, config.back_end
         return transducer_losses(am, lm, join, labels, lengths, label_lengths, *settings)
+
+
+def _intermediate_loss(log_probs: list[Tensor], lengths: Tensor, labels: Tensor, label_lengths: Tensor) -> Tensor:
+    """The mean over stages. A spelling that is missing, or too long for its frames, counts for nothing."""
+    losses = (F.ctc_loss(x.transpose(0, 1), labels, lengths, label_lengths, BLANK, "none", True) for x in log_probs)
+    return torch.stack(list(losses)).mean(0) * (label_lengths > 0).to(labels.device, non_blocking=True)
 
 
 def consistency_loss(log_probs: Tensor, lengths: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ class Position(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.direction * (self.size / torch.linalg.vector_norm(self.direction, dim=(0, 1), keepdim=True))
         y = F.conv1d(x.mT, weight, self.bias, padding=weight.shape[-1] // 2, groups=self.groups)
-        return x + F.gelu(y[..., : x.shape[1]].mT)
+        return F.gelu(y[..., : x.shape[1]].mT)
 
 
 def _feed_forward(config: BranchformerConfig) -> nn.Module:

@@ -33,7 +33,7 @@ class Rule:
     """The percentile of disagreement up to which labels are kept."""
     per_phone: bool = True
     """Divide the distance by the length. Otherwise it is mostly long utterances that are dropped."""
-    per_language: bool = True
+    per_language: bool = False
     """Give each language its own threshold. Otherwise a hard language can be dropped whole."""
     label_from: int | None = None
     """A teacher's number, from 1; or None for a vote."""

@@ -3,7 +3,7 @@
 import csv
 import importlib.util
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -29,14 +29,24 @@ class Costs(NamedTuple):
     gap: np.ndarray
 
 
-@cache
-def panphon_segments() -> dict[str, Vector]:
-    """PanPhon's table, keyed as PanPhon keys it. It is read directly because importing PanPhon takes seconds."""
+def _panphon_table() -> Iterator[list[str]]:
+    """It is read directly because importing PanPhon takes seconds."""
     package = importlib.util.find_spec("panphon")
     assert package and package.origin
-    value = {"+": 1, "0": 0, "-": -1}.__getitem__
     with (Path(package.origin).parent / "data" / "ipa_all.csv").open(encoding="utf-8") as file:
-        _, *rows = csv.reader(file)
+        yield from csv.reader(file)
+
+
+@cache
+def feature_names() -> list[str]:
+    return next(_panphon_table())[1:]
+
+
+@cache
+def panphon_segments() -> dict[str, Vector]:
+    """PanPhon's table, keyed as PanPhon keys it."""
+    value = {"+": 1, "0": 0, "-": -1}.__getitem__
+    _, *rows = _panphon_table()
     return {unicodedata.normalize("NFD", ipa): tuple(map(value, values)) for ipa, *values in rows}
 
 

@@ -13,11 +13,12 @@ from zipa.errors import ZipaError, unknown
 from zipa.files import read_text
 from zipa.losses.objective import LossConfig
 from zipa.models.model import ModelConfig
-from zipa.settings import Count, NonNegative, Positive, Settings, Whole, build, flatten
+from zipa.settings import Count, NonNegative, Positive, Settings, Share, Whole, build, flatten
 from zipa.training.optim import OptimiserConfig
 
 PRESETS = Path(__file__).parent / "presets"
 _CPU_MAX_DURATION = 40.0
+_KIND = "model.encoder.kind"
 
 
 class DataConfig(Settings, frozen=True):
@@ -25,6 +26,8 @@ class DataConfig(Settings, frozen=True):
     max_seconds: Positive = 24.0
     temperature: Annotated[float, msgspec.Meta(ge=1)] = 1.0
     """A language's share of each epoch goes as its hours to the power of 1 / `temperature`."""
+    multilingual_share: Share = 1.0
+    """The share of the cuts that are not English to train on."""
 
 
 class TrainConfig(Settings, frozen=True):
@@ -35,6 +38,8 @@ class TrainConfig(Settings, frozen=True):
     data: DataConfig = msgspec.field(default_factory=DataConfig)
     tokens: str = "zipa"
     """`zipa` for ZIPA's 127, or the path of a token list."""
+    pretrained: str | None = None
+    """An encoder to start from, which decides its own shape: XEUS, or a wav2vec2-type model of Hugging Face."""
     seed: Whole = 0
     batch_seconds: Positive = 500.0
     """The audio in an optimiser step. Settings that count batches mean this much audio, whatever a step holds."""
@@ -110,7 +115,9 @@ def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> di
     own = _parse(read_text(path), path) or {}
     if not isinstance(own, dict):
         raise ZipaError(f"{path} must hold lines of 'name: value'")
-    settings = _read(str(own.pop("base")), path.parent, on_cpu, (*within, path)) if "base" in own else {}
+    settings = (
+        _read(str(own.pop("base")), path.parent, on_cpu, (*within, path)) if "base" in own else {_KIND: "zipformer"}
+    )
     _override(settings, own)
     if is_preset and on_cpu:  # the presets' passes are sized for a large GPU
         settings["max_duration"] = min(settings["max_duration"], _CPU_MAX_DURATION)
@@ -118,7 +125,11 @@ def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> di
 
 
 def _override(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    for key, value in flatten(changes).items():
+    flat = flatten(changes)
+    if flat.get(_KIND, settings[_KIND]) != settings[_KIND]:  # one encoder's sizes mean nothing to another
+        for key in [key for key in settings if key.startswith("model.encoder.")]:
+            del settings[key]
+    for key, value in flat.items():
         settings.pop(key, None)  # so that it moves to the end, where it wins over any setting inside it
         settings[key] = value
 

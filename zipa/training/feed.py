@@ -13,6 +13,7 @@ from zipa.data.batches import Batch, Batches, Capacity
 from zipa.data.index import CutIndex
 from zipa.data.plan import Cursor, Draw, Plan, Step
 from zipa.errors import ZipaError
+from zipa.ipa.languages import language_code
 from zipa.models.model import PhoneModel
 from zipa.processes import available_cores
 from zipa.report import NAMED_PER_REASON, Report, Tally
@@ -28,7 +29,13 @@ _SLACK_SAMPLES = SAMPLE_RATE // 4
 
 class Feed:
     def __init__(
-        self, index: CutIndex, model: PhoneModel, config: TrainConfig, world: World, pseudo: bool = False
+        self,
+        index: CutIndex,
+        model: PhoneModel,
+        config: TrainConfig,
+        world: World,
+        pseudo: bool = False,
+        spelling: bytes | None = None,
     ) -> None:
         self.index, self._world, self._workers = index, world, config.workers
         slowest = min(config.augment.speeds)
@@ -41,7 +48,14 @@ class Feed:
         """The cuts that no epoch holds."""
         self._exclude(index.samples < max(shortest, 1), f"shorter than {config.data.min_seconds:g} s")
         self._exclude(index.samples > longest, f"longer than {longest / SAMPLE_RATE:g} s")
-        rows = np.flatnonzero((index.samples >= max(shortest, 1)) & (index.samples <= longest))
+        usable = (index.samples >= max(shortest, 1)) & (index.samples <= longest)
+        if config.data.multilingual_share < 1 and not pseudo:
+            english = np.array([language_code(name) == "eng" for name in index.languages])[index.language_ids]
+            # Whatever the run's seed, a smaller share is part of a larger one.
+            wanted = english | (np.random.default_rng(0).random(len(index)) < config.data.multilingual_share)
+            self._exclude(usable & ~wanted, "beyond data.multilingual_share")
+            usable &= wanted
+        rows = np.flatnonzero(usable)
         if not len(rows):
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
         seed = config.seed + pseudo * _OTHER_SEEDS
@@ -53,7 +67,7 @@ class Feed:
         capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
         noises = CutIndex(Path(config.augment.noise)) if config.augment.noise else None
         weight = config.pseudo_weight if pseudo else 1.0
-        self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight)
+        self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight, spelling)
 
     def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
         """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from zipa.audio.fbank import frame_count
 from zipa.data.augment import spec_augment
 from zipa.data.batches import Batch
 from zipa.errors import ZipaError
@@ -19,7 +18,14 @@ from zipa.models.device import autocast, keep_freed_memory
 from zipa.models.model import PhoneModel
 from zipa.models.schedule import REFERENCE_BATCH_SECONDS, Pacer
 from zipa.training.config import TrainConfig
-from zipa.training.optim import ScaledAdam, eden
+from zipa.training.optim import Adam, FlatOptimiser, OptimiserConfig, ScaledAdam, learning_rate
+
+
+def _optimiser(model: PhoneModel, config: OptimiserConfig) -> FlatOptimiser:
+    front_end = model.encoder.front_end.requires_grad_(config.front_end_scale > 0)
+    scales: dict[Tensor, float] = dict.fromkeys(model.encoder.parameters(), config.encoder_scale)
+    scales.update(dict.fromkeys(front_end.parameters(), config.encoder_scale * config.front_end_scale))
+    return (Adam if config.kind == "adam" else ScaledAdam)(model.parameters(), config.clipping, scales)
 
 
 class Learner:
@@ -29,7 +35,7 @@ class Learner:
         keep_freed_memory()
         self.model, self.config, self.device = model.to(device), config, device
         self.objective = Objective(model, config.loss)
-        self.optimiser = ScaledAdam(model.parameters(), config.optimiser.clipping)
+        self.optimiser = _optimiser(model, config.optimiser)
         self._forward: nn.Module = self.objective
         self._passes = config.passes(1)
         self._autocast = autocast(device, config.precision)
@@ -68,7 +74,7 @@ class Learner:
         self.optimiser.zero_grad()
 
     def learning_rate(self, audio_seconds: float) -> float:
-        return eden(self.config.optimiser, audio_seconds / self.config.batch_seconds)
+        return learning_rate(self.config.optimiser, audio_seconds / self.config.batch_seconds)
 
     def step(self, batches: Sequence[Batch], audio_seconds: float) -> tuple[dict[str, Tensor], Tensor]:
         """Learn from this rank's batches, given the audio seen so far.
@@ -85,6 +91,9 @@ class Learner:
                 losses = self._pass(batch, audio_seconds / self.config.batch_seconds)
             for name, value in (losses | {"tokens": int(batch.label_lengths.sum())}).items():
                 sums[name] += batch.weight * value
+        if audio_seconds / self.config.batch_seconds < self.config.optimiser.freeze_encoder:
+            # Its gradients are still computed: DDP needs the same parameters to have one in every step.
+            torch._foreach_zero_([x.grad for x in self.model.encoder.parameters() if x.grad is not None])
         # The sum over `batch_seconds` of audio, so that the optimiser's moments hold on any number of ranks.
         scale = self.config.batch_seconds / (self._passes * self.config.max_duration)
         return sums, self.optimiser.step(self.learning_rate(audio_seconds), scale)
@@ -98,7 +107,9 @@ class Learner:
         if batch_count >= self.config.augment.start:
             features = spec_augment(features, lengths, self.config.augment, self.objective.views)
         with self._autocast:
-            losses = self._forward(features, frame_count(batch.samples), batch.labels, batch.label_lengths)
+            losses = self._forward(
+                features, self.model.features.lengths(batch.samples), batch.labels, batch.label_lengths, batch.spellings
+            )
         weights = self.objective.weights(batch_count)
         total = torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
         (batch.weight * total).backward()

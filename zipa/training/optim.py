@@ -1,6 +1,8 @@
-"""ScaledAdam and Eden (Yao et al., arXiv 2310.11230)."""
+"""ScaledAdam and Eden (Yao et al., arXiv 2310.11230), and Adam."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,19 +11,33 @@ from zipa.settings import NonNegative, Positive, Settings
 
 
 class OptimiserConfig(Settings, frozen=True):
+    kind: Literal["scaled-adam", "adam"] = "scaled-adam"
+    schedule: Literal["eden", "linear"] = "eden"
     lr: Positive = 0.035
     lr_batches: Positive = 7500.0
-    """From about this many batches on, the rate falls as the inverse square root."""
+    """For Eden: from about this many batches on, the rate falls as the inverse square root."""
     warm_up: NonNegative = 500.0
-    """The rate rises from half over this many batches."""
+    """The rate rises over this many batches: from half for Eden, and from nothing for the linear schedule."""
+    hold: NonNegative = 0.0
+    decay: NonNegative = 0.0
+    """The linear schedule stays level for `hold` batches, then falls to a twentieth over `decay`. 0 never falls."""
     clipping: Positive = 2.0
-    """Gradients are clipped at this many times their recent median norm."""
+    """ScaledAdam clips gradients at this many times their recent median norm, and Adam at this norm."""
+    encoder_scale: Positive = 1.0
+    """Multiplies the encoder's rate."""
+    front_end_scale: NonNegative = 1.0
+    """Multiplies its front end's again. 0 freezes that for good, and spares its backward pass."""
+    freeze_encoder: NonNegative = 0.0
+    """For this many batches only the heads learn."""
 
 
-def eden(config: OptimiserConfig, batch_count: float) -> float:
-    """The learning rate. Eden's factor for epochs is left out: ZIPA's data repeats within one endless epoch."""
-    warmth = min(batch_count / config.warm_up, 1.0) if config.warm_up else 1.0
-    return config.lr * (1 + (batch_count / config.lr_batches) ** 2) ** -0.25 * (1 + warmth) / 2
+def learning_rate(config: OptimiserConfig, batch_count: float) -> float:
+    """Eden's factor for epochs is left out: ZIPA's data repeats within one endless epoch."""
+    if config.schedule == "eden":
+        warmth = min(batch_count / config.warm_up, 1.0) if config.warm_up else 1.0
+        return config.lr * (1 + (batch_count / config.lr_batches) ** 2) ** -0.25 * (1 + warmth) / 2
+    fallen = min(max(batch_count - config.warm_up - config.hold, 0) / config.decay, 1) if config.decay else 0
+    return config.lr * min((batch_count + 1) / (config.warm_up + 1), 1 - 0.95 * fallen)
 
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.98, 1e-8
@@ -34,17 +50,21 @@ _SLAB_ROWS = {"cpu": 2048, "cuda": 1 << 18}
 """On a CPU a slab stays in the cache from one operation to the next; on a GPU it bounds the temporary memory."""
 
 
-class ScaledAdam:
-    """Adam with steps in proportion to each tensor's size, and with that size learnt as well.
+class FlatOptimiser(ABC):
+    """Parameters and gradients become views of two flat buffers, each tensor starting on a new row.
 
-    Parameters and gradients become views of two flat buffers, each tensor starting on a new row. A step is then a few
-    operations for the whole model, and never waits for the device. Make the optimiser once the model is on its device.
+    A step is then a few operations for the whole model, and never waits for the device. Make the optimiser once the
+    model is on its device.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], clipping: float = 2.0) -> None:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], clipping: float = 2.0, scales: Mapping[Tensor, float] | None = None
+    ) -> None:
+        """`scales` multiply the learning rates of some parameters."""
         tensors = [parameter for parameter in parameters if parameter.requires_grad]
         device = tensors[0].device
         self._clipping = clipping
+        self._scales = torch.tensor([(scales or {}).get(tensor, 1.0) for tensor in tensors], device=device)
         self._sizes = torch.tensor([tensor.numel() for tensor in tensors], device=device)
         self._rows = (self._sizes + _ROW - 1) // _ROW
         self._owner = torch.repeat_interleave(self._rows)
@@ -62,15 +82,11 @@ class ScaledAdam:
             tensor.grad = gradients.view(-1)[: tensor.numel()].view(tensor.shape)
 
         self.steps = 0
-        self._state = {
-            "momentum": torch.zeros_like(self._weights),
-            "square": torch.zeros_like(self._weights),
-            "rms": self._rms(),
-            "scale_gradients": torch.zeros(_SCALE_PERIOD, len(tensors), device=device),
-            "scale_square": torch.zeros(len(tensors), device=device),
-            "norms": torch.zeros(_CLIPPING_PERIOD, device=device),
-            "threshold": torch.tensor(torch.inf, device=device),
-        }
+        self._state = {"momentum": torch.zeros_like(self._weights), "square": torch.zeros_like(self._weights)}
+        self._state |= self._further_state()
+
+    def _further_state(self) -> dict[str, Tensor]:
+        return {}
 
     def state_dict(self) -> dict[str, Tensor]:
         return {"steps": torch.tensor(self.steps), **self._state}
@@ -83,12 +99,47 @@ class ScaledAdam:
     def zero_grad(self) -> None:
         self._gradients.zero_()
 
-    @torch.no_grad()
+    @abstractmethod
     def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
         """Update the parameters and zero their gradients. Returns the gradient's norm, before clipping.
 
         If that is not finite, parameters and moments stay as they are.
         """
+
+
+class Adam(FlatOptimiser):
+    @torch.no_grad()
+    def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
+        norm = gradient_scale * torch.linalg.vector_norm(torch.linalg.vector_norm(self._gradients, dim=1))
+        moving = norm.isfinite().float()
+        factor = (gradient_scale * (self._clipping / (norm + 1e-6)).clamp(max=1)).nan_to_num(0) * moving
+        self.steps += 1
+        root_correction = (1 - _BETA2**self.steps) ** 0.5
+        step_size = (-lr * root_correction / (1 - _BETA1**self.steps) * moving * self._scales)[self._owner, None]
+        for slab in self._slabs:
+            gradient = self._gradients[slab].nan_to_num_(0, 0, 0).mul_(factor)
+            momentum = self._state["momentum"][slab].lerp_(gradient, moving * (1 - _BETA1))
+            square = self._state["square"][slab].lerp_(gradient.square_(), moving * (1 - _BETA2))
+            self._weights[slab].addcmul_(momentum / square.sqrt().add_(_EPSILON * root_correction), step_size[slab])
+            gradient.zero_()
+        return norm
+
+
+class ScaledAdam(FlatOptimiser):
+    """Adam with steps in proportion to each tensor's size, and with that size learnt as well."""
+
+    def _further_state(self) -> dict[str, Tensor]:
+        count, device = len(self._sizes), self._sizes.device
+        return {
+            "rms": self._rms(),
+            "scale_gradients": torch.zeros(_SCALE_PERIOD, count, device=device),
+            "scale_square": torch.zeros(count, device=device),
+            "norms": torch.zeros(_CLIPPING_PERIOD, device=device),
+            "threshold": torch.tensor(torch.inf, device=device),
+        }
+
+    @torch.no_grad()
+    def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
         state = self._state
         norm = gradient_scale * self._gradient_norm()
         healthy = norm.isfinite()
@@ -102,7 +153,7 @@ class ScaledAdam:
         correction = 1 - _BETA2 ** (self.steps + 1)
         root_correction = correction**0.5 if correction < 0.99 else 1.0
         size = torch.where(self._is_scalar, _SCALE_LR, state["rms"].clamp(min=_LEAST_RMS))
-        step_size = (-lr * root_correction * size)[self._owner, None]
+        step_size = (-lr * root_correction * size * self._scales)[self._owner, None]
         moving = healthy.float()
         for slab in self._slabs:
             weights, gradient = self._weights[slab], self._gradients[slab].nan_to_num_(0, 0, 0).mul_(factor)
@@ -146,6 +197,6 @@ class ScaledAdam:
         beta = _BETA2**_SCALE_PERIOD
         square = self._state["scale_square"].lerp_(gradients.square().mean(0), 1 - beta)
         correction = 1 - beta ** ((self.steps + 1) // _SCALE_PERIOD)
-        growth = -lr * _SCALE_LR * correction**0.5 * gradients.sum(0) / (square.sqrt() + _EPSILON)
+        growth = -lr * _SCALE_LR * self._scales * correction**0.5 * gradients.sum(0) / (square.sqrt() + _EPSILON)
         growth = growth.clamp(-_MOST_SCALE_STEP, _MOST_SCALE_STEP).minimum((_MOST_RMS - rms) / rms)
         return torch.where(self._is_scalar | (rms < _LEAST_RMS), 0.0, growth)

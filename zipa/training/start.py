@@ -1,15 +1,19 @@
 """The model with which a new run begins."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from msgspec.structs import asdict, replace
+from torch import Tensor
 
 from zipa.console import log
 from zipa.data.provenance import sources_of
+from zipa.errors import ZipaError, some
 from zipa.ipa.tokens import TokenList, zipa_tokens
-from zipa.models.model import PhoneModel
+from zipa.models.model import EncoderConfig, PhoneModel
+from zipa.models.pretrained import read_encoder
 from zipa.models.store import model_digest, open_model
 from zipa.training.config import TrainConfig
 
@@ -32,19 +36,60 @@ def first_model(config: TrainConfig, inputs: Inputs) -> tuple[PhoneModel, TrainC
     torch.manual_seed(config.seed)
     tokens = None if config.tokens == "zipa" else config.tokens
     origin = open_model(inputs.init, tokens) if inputs.init else None
-    if origin is None:
-        model = PhoneModel(config.model, TokenList.read(Path(tokens)) if tokens else zipa_tokens())
-    else:
-        wanted = config.model
-        encoder = replace(origin.config.encoder, dropout=wanted.encoder.dropout, constraints=wanted.encoder.constraints)
-        transducer = wanted.transducer and (origin.config.transducer or wanted.transducer)
-        wanted = replace(wanted, encoder=encoder, transducer=transducer)
-        config = replace(config, model=wanted, head_start=config.head_start or _TRAINED_BATCHES)
-        model = PhoneModel(config.model, origin.tokens)
-        model.sources = origin.sources
-        fresh = {name.split(".")[0] for name in model.load_state_dict(origin.state_dict(), strict=False).missing_keys}
+    if origin:
+        model, config = _continuing(origin, config)
+        fresh = _load_what_fits(model, origin.state_dict())
         log.info("starting from %s%s", inputs.init, "".join(f", with a new {head} head" for head in fresh))
+    else:
+        weights, sources = None, []
+        if config.pretrained:
+            encoder, weights, source = read_encoder(config.pretrained)
+            config, sources = (
+                replace(config, model=replace(config.model, encoder=_like(encoder, config))),
+                [asdict(source)],
+            )
+        model = PhoneModel(config.model, TokenList.read(Path(tokens)) if tokens else zipa_tokens())
+        model.sources = sources
+        if weights and (misfits := model.encoder.load_state_dict(weights, strict=False).missing_keys):
+            raise ZipaError(f"{config.pretrained} lacks tensors: {some(misfits, 3)}")
     for source in [*sources_of(inputs.data), *(sources_of(inputs.pseudo) if inputs.pseudo else ())]:
         if asdict(source) not in model.sources:
             model.sources.append(asdict(source))
     return model, config, model_digest(origin) if origin else None
+
+
+def _like(encoder: EncoderConfig, config: TrainConfig) -> EncoderConfig:
+    """`encoder`'s shape, with this run's regularisers if they are for its kind."""
+    wanted = config.model.encoder
+    names = {"dropout", "constraints"} & set(encoder.__struct_fields__) if type(wanted) is type(encoder) else ()
+    return replace(encoder, **{name: getattr(wanted, name) for name in names})
+
+
+def _continuing(origin: PhoneModel, config: TrainConfig) -> tuple[PhoneModel, TrainConfig]:
+    had, wanted = origin.config, config.model
+    heads = {
+        name: getattr(wanted, name) and (getattr(had, name) or getattr(wanted, name))
+        for name in ("transducer", "decoder")
+    }
+    # Layers that have learnt to rely on conditioning cannot do without it.
+    intermediate = had.intermediate if origin.conditioning else wanted.intermediate
+    shape = replace(
+        wanted,
+        encoder=_like(had.encoder, config),
+        ctc=wanted.ctc or bool(intermediate),
+        intermediate=intermediate,
+        **heads,
+    )
+    model = PhoneModel(shape, origin.tokens)
+    model.sources = origin.sources
+    if model.conditioning:  # a new one begins by changing little
+        for parameter in model.conditioning.parameters():
+            parameter.data.mul_(0.01)
+    return model, replace(config, model=shape, head_start=config.head_start or _TRAINED_BATCHES)
+
+
+def _load_what_fits(model: PhoneModel, weights: Mapping[str, Tensor]) -> list[str]:
+    """Returns the heads that are left as they were."""
+    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
+    fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
+    return sorted({name.split(".")[0] for name in model.load_state_dict(fitting, strict=False).missing_keys})

@@ -14,6 +14,7 @@ from zipa.console import log
 from zipa.data.batches import Batch
 from zipa.data.index import CutIndex
 from zipa.data.plan import Cursor, Step
+from zipa.data.spelling import learn_spelling
 from zipa.errors import AudioError, ZipaError, some
 from zipa.files import digest
 from zipa.inference.recogniser import Recogniser, transcribe_each
@@ -54,9 +55,11 @@ class Trainer:
     ) -> None:
         model, config, origin = first_model(config, inputs)
         self.config, self.experiment, self.world = config, experiment, world
-        self.feeds = [Feed(_training_cuts(inputs.data), model, config, world)]
+        labelled = _training_cuts(inputs.data)
+        spelling = learn_spelling(labelled, model.spelling.out_features) if model.spelling else None
+        self.feeds = [Feed(labelled, model, config, world, spelling=spelling)]
         if inputs.pseudo:
-            self.feeds.append(Feed(_training_cuts(inputs.pseudo), model, config, world, pseudo=True))
+            self.feeds.append(Feed(_training_cuts(inputs.pseudo), model, config, world, pseudo=True, spelling=spelling))
         self.dev = CutIndex(inputs.data / "dev") if (inputs.data / "dev").exists() else None
         data_digest = digest([feed.index.content_digest for feed in self.feeds], model.tokens.symbols, origin)
         resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))

@@ -141,7 +141,9 @@ class _Relabeller:
             ipa = custom.get(self.label_field, custom.get("phones") if self.label_field == "original" else None)
             if not isinstance(ipa, str):
                 raise LabelError(f"no field {self.label_field}", f"it has {', '.join(custom)}")
-        label = self.labelling.label(ipa or "", split, given=True)
+        label = self.labelling.label(
+            self.labelling.restyled(ipa or "", supervision["language"], split), split, given=True
+        )
         if is_training(split) and len((cut.get("recording") or {}).get("channel_ids") or [0]) > 1:
             raise LabelError("not mono")
         self.labelling.check_length(label.text, cut["duration"], split)
