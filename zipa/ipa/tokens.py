@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from zipa.errors import LabelError, ZipaError
 from zipa.files import read_text, write_text
@@ -119,7 +120,7 @@ def unigram_tokens(labels: Iterable[str], size: int) -> TokenList:
     return TokenList(_pieces(model, "the trained model"))
 
 
-def train_sentencepiece(sentences: Iterable[str], size: int, **options: object) -> bytes:
+def train_sentencepiece(sentences: Iterable[str], size: int, **options: Any) -> bytes:
     """A model of at most `size` units, of which the first is the blank."""
     import sentencepiece
 

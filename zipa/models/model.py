@@ -99,7 +99,8 @@ class PhoneModel(nn.Module):
             found.append(head(F.pad(x, (0, head.in_features - x.shape[-1]))).float().log_softmax(-1))
             return x + self.conditioning(found[-1].exp())[..., : x.shape[-1]] if self.conditioning else x
 
-        return Encoded(*self.encoder(features, lengths, tap if inner else None), found)
+        frames, lengths = self.encoder(features, lengths, tap if inner else None)
+        return Encoded(frames, lengths, found)
 
     def output_lengths(self, samples: Tensor) -> Tensor:
         """How many frames the encoder gives for waveforms of these lengths."""

@@ -115,7 +115,7 @@ def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> di
     own = _parse(read_text(path), path) or {}
     if not isinstance(own, dict):
         raise ZipaError(f"{path} must hold lines of 'name: value'")
-    settings = (
+    settings: dict[str, Any] = (
         _read(str(own.pop("base")), path.parent, on_cpu, (*within, path)) if "base" in own else {_KIND: "zipformer"}
     )
     _override(settings, own)
