@@ -5,4 +5,4 @@ set -euo pipefail
 extras=dev
 source "$(dirname "$0")/env.sh"
 cd "$root"
-exec python -m pytest "$@"
+OMP_NUM_THREADS=1 exec python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

@@ -30,6 +30,7 @@ def read_pretrained(name: str) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
     import transformers
 
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     with reaching(name, "pass a folder that holds the model"):
         settings = transformers.AutoConfig.from_pretrained(name)
         if (
