@@ -21,9 +21,15 @@ from zipa.training.config import TrainConfig
 from zipa.training.optim import Adam, FlatOptimiser, OptimiserConfig, ScaledAdam, learning_rate
 
 
+def _body(model: PhoneModel) -> list[Tensor]:
+    """The parameters that shape the encoder's stream, as opposed to those of the heads."""
+    parts = [model.encoder, model.conditioning] if model.conditioning else [model.encoder]
+    return [parameter for part in parts for parameter in part.parameters() if parameter.requires_grad]
+
+
 def _optimiser(model: PhoneModel, config: OptimiserConfig) -> FlatOptimiser:
     front_end = model.encoder.front_end.requires_grad_(config.front_end_scale > 0)
-    scales: dict[Tensor, float] = dict.fromkeys(model.encoder.parameters(), config.encoder_scale)
+    scales = dict.fromkeys(_body(model), config.encoder_scale)
     scales.update(dict.fromkeys(front_end.parameters(), config.encoder_scale * config.front_end_scale))
     return (Adam if config.kind == "adam" else ScaledAdam)(model.parameters(), config.clipping, scales)
 
@@ -36,6 +42,7 @@ class Learner:
         self.model, self.config, self.device = model.to(device), config, device
         self.objective = Objective(model, config.loss)
         self.optimiser = _optimiser(model, config.optimiser)
+        self._body = _body(model)
         self._forward: nn.Module = self.objective
         self._passes = config.passes(1)
         self._autocast = autocast(device, config.precision)
@@ -84,16 +91,20 @@ class Learner:
         if not self.model.training:
             self.model.train()
         self._pacer.advance(self.optimiser.steps, self.config.head_start + audio_seconds / REFERENCE_BATCH_SECONDS)
+        shared = isinstance(self._forward, nn.parallel.DistributedDataParallel)
+        frozen = audio_seconds / self.config.batch_seconds < self.config.optimiser.freeze_encoder
+        # DDP needs the same parameters to have gradients in every step, so there they are computed and discarded.
+        for parameter in self._body if self.config.optimiser.freeze_encoder and not shared else ():
+            parameter.requires_grad_(not frozen)
         sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
         for number, batch in enumerate(batches, start=1):
-            postponed = number < len(batches) and isinstance(self._forward, nn.parallel.DistributedDataParallel)
+            postponed = shared and number < len(batches)
             with self._forward.no_sync() if postponed else contextlib.nullcontext():  # type: ignore[operator]
                 losses = self._pass(batch, audio_seconds / self.config.batch_seconds)
             for name, value in (losses | {"tokens": int(batch.label_lengths.sum())}).items():
                 sums[name] += batch.weight * value
-        if audio_seconds / self.config.batch_seconds < self.config.optimiser.freeze_encoder:
-            # Its gradients are still computed: DDP needs the same parameters to have one in every step.
-            torch._foreach_zero_([x.grad for x in self.model.encoder.parameters() if x.grad is not None])
+        if frozen and shared:
+            torch._foreach_zero_([parameter.grad for parameter in self._body if parameter.grad is not None])
         # The sum over `batch_seconds` of audio, so that the optimiser's moments hold on any number of ranks.
         scale = self.config.batch_seconds / (self._passes * self.config.max_duration)
         return sums, self.optimiser.step(self.learning_rate(audio_seconds), scale)

@@ -50,6 +50,8 @@ def first_model(config: TrainConfig, inputs: Inputs) -> tuple[PhoneModel, TrainC
             )
         model = PhoneModel(config.model, TokenList.read(Path(tokens)) if tokens else zipa_tokens())
         model.sources = sources
+        if weights:
+            _start_quietly(model)
         if weights and (misfits := model.encoder.load_state_dict(weights, strict=False).missing_keys):
             raise ZipaError(f"{config.pretrained} lacks tensors: {some(misfits, 3)}")
     for source in [*sources_of(inputs.data), *(sources_of(inputs.pseudo) if inputs.pseudo else ())]:
@@ -82,10 +84,14 @@ def _continuing(origin: PhoneModel, config: TrainConfig) -> tuple[PhoneModel, Tr
     )
     model = PhoneModel(shape, origin.tokens)
     model.sources = origin.sources
-    if model.conditioning:  # a new one begins by changing little
-        for parameter in model.conditioning.parameters():
-            parameter.data.mul_(0.01)
+    _start_quietly(model)
     return model, replace(config, model=shape, head_start=config.head_start or _TRAINED_BATCHES)
+
+
+def _start_quietly(model: PhoneModel) -> None:
+    """New conditioning must not upset a stream that has already been learnt."""
+    for parameter in model.conditioning.parameters() if model.conditioning else ():
+        parameter.data.mul_(0.01)
 
 
 def _load_what_fits(model: PhoneModel, weights: Mapping[str, Tensor]) -> list[str]:

@@ -5,19 +5,20 @@ model:
   intermediate:
     after: [4, 8]
 optimiser:
-  lr: 2.0e-3
-  encoder_scale: 0.05
+  lr: 4.0e-3
+  encoder_scale: 0.01
+  freeze_encoder: 120  # a new head's first gradients would make the encoder collapse to blanks
   front_end_scale: 0
-  warm_up: 20
-  hold: 130
-  decay: 250
+  warm_up: 10
+  hold: 190
+  decay: 100
 data:
   min_seconds: 0.3
 batch_seconds: 12
 max_duration: 12
-max_steps: 400
+max_steps: 360
 log_every: 20
 validate_every: 400
-save_every: 200
+save_every: 400
 keep_last: 1
 average: 1
