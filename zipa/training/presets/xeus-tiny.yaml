@@ -12,22 +12,22 @@ model:
     merge_kernel: 7
     front_end: fbank
     front_end_dim: 96
-    position_kernel: 16
+    position_kernel: 2
     position_groups: 8
     dropout: 0
 loss:
   consistency: 0
-optimiser:
-  kind: adam
+optimiser:  # ScaledAdam: with Adam, the hierarchical and joint objectives find no alignment in so short a run
   schedule: linear
-  lr: 3.0e-3
-  warm_up: 100
+  lr: 0.015
+  warm_up: 50
   hold: 500
   decay: 900
-  clipping: 1
 augment:
   mask_share: 0
   time_warp: 0
+batch_seconds: 12
+max_duration: 12
 max_steps: 1200
-validate_every: 600
+validate_every: 1200
 average: 5
