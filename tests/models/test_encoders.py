@@ -13,6 +13,7 @@ from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import xeus
 from zipa.models.branchformer import BranchformerConfig
+from zipa.models.encoder import convolve
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
 from zipa.models.store import open_model, save_model
@@ -94,3 +95,10 @@ def test_transformers_own_output_is_kept(tmp_path):
     samples = torch.randn(1, 5000)
     expected = transformers.AutoModel.from_pretrained(tmp_path)(samples)[0]
     torch.testing.assert_close(encoder(samples, torch.tensor([5000]))[0], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_wide_depthwise_convolution_in_bf16():
+    x, convolution = torch.randn(4, 60, 16), torch.nn.Conv1d(16, 16, 31, padding=15, groups=16)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = convolve(x, convolution)
+    torch.testing.assert_close(found, convolution(x.mT).mT, atol=1e-5, rtol=1e-4)

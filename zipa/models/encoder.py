@@ -54,6 +54,10 @@ def valid_frames(lengths: Tensor, frames: int) -> Tensor:
 
 def convolve(x: Tensor, convolution: nn.Conv1d) -> Tensor:
     """Apply a convolution along time. As a channels-last 2-D one it needs no copies, and has much faster kernels."""
+    if convolution.groups > 1 and x.is_cpu and torch.is_autocast_enabled("cpu"):
+        # The CPU's bf16 kernel for a wide depthwise convolution can loop for ever.
+        with torch.autocast("cpu", enabled=False):
+            return convolve(x.float(), convolution).to(x.dtype)
     stride, padding = (1, convolution.stride[0]), (0, int(convolution.padding[0]))
     y = F.conv2d(
         x[:, None].permute(0, 3, 1, 2),
