@@ -2,12 +2,14 @@ import json
 import os
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 from synthetic import MICRO, write_corpus
 
 from zipa.cli import run
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
+from zipa.kernels.choice import use_kernels
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -68,3 +70,11 @@ def prepared(zipa_cli, tmp_path):
         return labels, json.loads((out / "report.json").read_text())
 
     return call
+
+
+@pytest.fixture(autouse=True)
+def fresh_start():
+    """No test depends on those before it."""
+    use_kernels(False)
+    torch.manual_seed(0)
+    torch.backends.cudnn.allow_tf32 = False

@@ -11,9 +11,9 @@ import zipa
 from zipa.audio.fbank import pad_waveforms
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList, zipa_tokens
+from zipa.kernels.convolution import convolve
 from zipa.models import xeus
 from zipa.models.branchformer import BranchformerConfig
-from zipa.models.encoder import convolve
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
 from zipa.models.store import open_model, save_model

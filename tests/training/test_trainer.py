@@ -112,7 +112,7 @@ def test_a_model_learns_on_a_gpu(train):
 
 def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(train, corpus, monkeypatch):
     seen, step = [], Learner.step
-    monkeypatch.setattr(Learner, "step", lambda s, b, t: seen.append([x.weight for x in b]) or step(s, b, t))
+    monkeypatch.setattr(Learner, "step", lambda s, b, *t: seen.append([x.weight for x in b]) or step(s, b, *t))
     train("resumed", "--pseudo", corpus / "test", "max_steps=3")
     assert seen == [[1, 0.5]] * 3
     both = [weights(train(name, "--pseudo", corpus / "test", "max_steps=7")) for name in ("resumed", "straight")]

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 
 from zipa.audio.fbank import MEL_BINS, Fbank
 from zipa.audio.waveform import Waveform
-from zipa.models.encoder import Encoder, Tap, convolve, convolved_lengths, valid_frames
+from zipa.kernels.convolution import convolve
+from zipa.kernels.linear import Linear
+from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Count, Settings, Share
 
 _EPSILON = 1e-12
@@ -81,10 +83,10 @@ def _feed_forward(config: BranchformerConfig) -> nn.Module:
     dim, hidden = config.dim, config.feedforward_dim
     parts = (
         nn.LayerNorm(dim, _EPSILON),
-        nn.Linear(dim, hidden),
+        Linear(dim, hidden),
         nn.SiLU(),
         nn.Dropout(config.dropout),
-        nn.Linear(hidden, dim),
+        Linear(hidden, dim),
     )
     return nn.Sequential(*parts)
 
@@ -97,13 +99,13 @@ class Block(nn.Module):
         dim, gated, self.heads = config.dim, config.gated_dim, config.heads
         self.feed_forward1, self.feed_forward2 = _feed_forward(config), _feed_forward(config)
         self.attention_norm, self.local_norm, self.norm = (nn.LayerNorm(dim, _EPSILON) for _ in range(3))
-        self.query, self.key, self.value, self.attention_output = (nn.Linear(dim, dim) for _ in range(4))
-        self.local_input, self.local_output = nn.Linear(dim, 2 * gated), nn.Linear(gated, dim)
+        self.query, self.key, self.value, self.attention_output = (Linear(dim, dim) for _ in range(4))
+        self.local_input, self.local_output = Linear(dim, 2 * gated), Linear(gated, dim)
         self.gate_norm = nn.LayerNorm(gated, _EPSILON)
         self.gate = nn.Conv1d(gated, gated, config.kernel, padding=config.kernel // 2, groups=gated)
         nn.init.ones_(self.gate.bias)  # type: ignore[arg-type]
         self.mix = nn.Conv1d(2 * dim, 2 * dim, config.merge_kernel, padding=config.merge_kernel // 2, groups=2 * dim)
-        self.merge = nn.Linear(2 * dim, dim)
+        self.merge = Linear(2 * dim, dim)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
@@ -136,7 +138,7 @@ class Branchformer(Encoder):
         self.first_frame_seconds = 0.0025 if config.front_end == "waveform" else 0.035
         self.front_end: FrontEnd = FrontEnd(config)
         self.features = Waveform() if self.front_end.on_samples else Fbank()
-        self.projection = nn.Linear(config.front_end_dim, config.dim)
+        self.projection = Linear(config.front_end_dim, config.dim)
         self.position = Position(config)
         self.layers = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(config.dim, _EPSILON)

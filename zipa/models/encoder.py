@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zipa.audio.fbank import Fbank
@@ -50,25 +49,6 @@ class Encoder(nn.Module, ABC):
 def valid_frames(lengths: Tensor, frames: int) -> Tensor:
     """(batch, frames): true where a frame is not padding."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
-
-
-def convolve(x: Tensor, convolution: nn.Conv1d) -> Tensor:
-    """Apply a convolution along time. As a channels-last 2-D one it needs no copies, and has much faster kernels."""
-    if convolution.groups > 1 and x.is_cpu and torch.is_autocast_enabled("cpu"):
-        # The CPU's bf16 kernel for a wide depthwise convolution can loop for ever.
-        with torch.autocast("cpu", enabled=False):
-            return convolve(x.float(), convolution).to(x.dtype)
-    stride, padding = (1, convolution.stride[0]), (0, int(convolution.padding[0]))
-    y = F.conv2d(
-        x[:, None].permute(0, 3, 1, 2),
-        convolution.weight[:, :, None],
-        convolution.bias,
-        stride,
-        padding,
-        1,
-        convolution.groups,
-    )
-    return y.permute(0, 2, 3, 1)[:, 0]
 
 
 def convolved_lengths(lengths: Tensor, shapes: Iterable[tuple[int, int]]) -> Tensor:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from zipa.kernels.attention import attention_weights
+from zipa.kernels.linear import Linear
 from zipa.models.constraints import Balancer, ScorePenalty, Whitener
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.parts import Skip, constrained, rising, small_linear
@@ -32,33 +34,25 @@ class AttentionWeights(nn.Module):
         self.constrain_keys = constrained(
             config, Balancer((0.4, 0.6), (0.0, 100.0), rate=0.025), Whitener(rising(3.0), 0.025, groups=heads)
         )
-        self.constrain_scores = constrained(config, ScorePenalty())
+        self.penalty = ScorePenalty() if config.constraints else None
         self.skip_position = Skip(config, ((0, 0.5), (4000, 0.0)))
 
-    def forward(self, x: Tensor, positions: Tensor, valid: Tensor) -> Tensor:
-        """Return (batch, head, query time, key time). `valid` is (batch, time, 1), with 0 for padding."""
+    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
+        """Return (batch, head, query time, key time)."""
         batch, frames, _ = x.shape
         queries, keys, seekers = self.input(x).split(self.widths, dim=-1)
         queries = queries.view(batch, frames, self.heads, -1).transpose(1, 2)
-        keys = self.constrain_keys(keys).view(batch, frames, self.heads, -1).permute(0, 2, 3, 1)
-        seekers = self.skip_position(seekers).view(batch, frames, self.heads, -1).permute(2, 0, 1, 3)
-
+        keys = self.constrain_keys(keys).view(batch, frames, self.heads, -1).transpose(1, 2).contiguous()
+        seekers = self.skip_position(seekers).view(batch, frames, self.heads, -1)
         by_offset = self.position(positions).view(2 * frames - 1, self.heads, -1).permute(1, 2, 0)
-        scores = self.constrain_scores((queries @ keys).add_(_by_key(seekers.flatten(1, 2) @ by_offset, frames)))
-        return (scores + ((valid - 1) * 1e4).to(scores.dtype).view(batch, 1, 1, frames)).softmax(-1, scores.dtype)
-
-
-def _by_key(by_offset: Tensor, frames: int) -> Tensor:
-    """View (head, batch × query, offset) as (batch, head, query, key), where offset = key - query + frames - 1."""
-    heads, rows, offsets = by_offset.shape
-    shape, strides = (rows // frames, heads, frames, frames), (frames * offsets, rows * offsets, offsets - 1, 1)
-    return by_offset.as_strided(shape, strides, frames - 1)
+        penalty = self.penalty if self.penalty and self.penalty.due and self.training else None
+        return attention_weights(queries @ keys.mT, seekers, by_offset, lengths, penalty)
 
 
 class SelfAttention(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, heads: int) -> None:
         super().__init__()
-        self.input = nn.Linear(dim, heads * config.value_dim)
+        self.input = Linear(dim, heads * config.value_dim)
         self.output = small_linear(heads * config.value_dim, dim, 0.05)
         self.constrain_output = constrained(config, Whitener(rising(7.5, 3.0)))
 
@@ -73,7 +67,7 @@ class NonlinearAttention(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int) -> None:
         super().__init__()
         hidden = 3 * dim // 4
-        self.input = nn.Linear(dim, 3 * hidden)
+        self.input = Linear(dim, 3 * hidden)
         positive = ((0, 0.25), (20_000, 0.05)), ((0, 0.75), (20_000, 0.95))
         self.constrain_gate = constrained(config, Balancer(positive, (0.5, 5.0)))
         self.constrain_values = constrained(config, Whitener(rising(5.0)))

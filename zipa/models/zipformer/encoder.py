@@ -43,7 +43,7 @@ class Stack(nn.Module):
         mask = self._channel_mask(keep_upper)
         x = x if mask is None else x * mask
         for layer in self.layers:
-            x = layer(x, positions, valid)
+            x = layer(x, positions, lengths, valid)
             x = x if mask is None else x * mask
         if self.factor > 1:
             x = self.bypass(entering, x.repeat_interleave(self.factor, dim=1)[:, : entering.shape[1]])

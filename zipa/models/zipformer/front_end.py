@@ -1,10 +1,14 @@
 """From filterbank frames at 100 Hz to the encoder's input at 50 Hz."""
 
+import torch
 from torch import Tensor, nn
 
 from zipa.audio.fbank import MEL_BINS
+from zipa.kernels.convolution import convolve
+from zipa.kernels.linear import Linear
+from zipa.kernels.swoosh import swoosh_l, swoosh_r
 from zipa.models.constraints import Balancer, Whitener, damped
-from zipa.models.encoder import convolve, valid_frames
+from zipa.models.encoder import valid_frames
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.parts import (
     DROPOUT,
@@ -14,8 +18,6 @@ from zipa.models.zipformer.parts import (
     constrained,
     rising,
     small_linear,
-    swoosh_l,
-    swoosh_r,
 )
 
 CHANNELS = 128
@@ -25,11 +27,6 @@ BANDS = (MEL_BINS - 3) // 4
 def front_end_lengths(lengths: Tensor) -> Tensor:
     """Both front ends have three unpadded convolutions of width 3, the second with stride 2."""
     return ((lengths - 7) // 2).clamp(min=0)
-
-
-def _convolve_2d(x: Tensor, convolution: nn.Conv2d) -> Tensor:
-    """`x` is (batch, time, band, channel)."""
-    return convolution(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
 class ConvNeXtFrontEnd(nn.Module):
@@ -42,12 +39,12 @@ class ConvNeXtFrontEnd(nn.Module):
         )
         self.balancers = nn.ModuleList(constrained(config, Balancer(magnitude=(0.2, top))) for top in (1.0, 4.0, 4.0))
         self.depthwise = nn.Conv2d(CHANNELS, CHANNELS, 7, padding=3, groups=CHANNELS)
-        self.expand = nn.Linear(CHANNELS, 3 * CHANNELS)
+        self.expand = Linear(CHANNELS, 3 * CHANNELS)
         self.constrain_hidden = constrained(config, Balancer((0.3, 1.0), (0.75, 5.0)))
         self.contract = small_linear(3 * CHANNELS, CHANNELS, 0.01)
         self.skip = Skip(config, ((0, 0.2), (20_000, 0.015)))
         self.constrain_block = constrained(config, Balancer((0.4, 0.6), (1.0, 6.0)), Whitener(5.0))
-        self.output = nn.Linear(BANDS * CHANNELS, config.dims[0])
+        self.output = Linear(BANDS * CHANNELS, config.dims[0])
         self.constrain_output = constrained(config, Whitener(rising(4.0), strength=0.02))
         self.norm = BiasNorm(config.dims[0])
         self.dropout = ChannelDropout(config, DROPOUT)
@@ -55,13 +52,13 @@ class ConvNeXtFrontEnd(nn.Module):
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         x = features[..., None]
         for number, (convolution, balancer) in enumerate(zip(self.convolutions, self.balancers, strict=True)):
-            x = _convolve_2d(x, convolution)  # type: ignore[arg-type]
+            x = convolve(x, convolution)  # type: ignore[arg-type]
             if number == 0 and self.training:
                 x = damped(x, 0.2)  # its inputs are large, and its gradient would otherwise dominate the clipping
             x = swoosh_r(balancer(x))
         x = x * valid_frames(front_end_lengths(lengths), x.shape[1])[:, :, None, None].to(x.dtype)
-        hidden = swoosh_l(self.constrain_hidden(self.expand(_convolve_2d(x, self.depthwise))))
-        x = self.constrain_block(x + self.skip(self.contract(hidden).flatten(2)).view(x.shape))
+        mixed = swoosh_l.into(self.contract, self.constrain_hidden(self.expand(convolve(x, self.depthwise))))
+        x = self.constrain_block(x + self.skip(mixed.flatten(2)).view(x.shape))
         return self.dropout(self.norm(self.constrain_output(self.output(x.flatten(2)))))
 
 
@@ -79,5 +76,12 @@ class LightFrontEnd(nn.Module):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         x = (features + 6) / 4  # about the mean and spread of the log-mel energies of speech
-        x = swoosh_r(convolve(swoosh_r(convolve(x, self.first)), self.second))
-        return self.dropout(self.norm(convolve(x, self.third)))
+        x = swoosh_r(_as_product(swoosh_r(_as_product(x, self.first)), self.second))
+        return self.dropout(self.norm(_as_product(x, self.third)))
+
+
+def _as_product(x: Tensor, convolution: nn.Conv1d) -> Tensor:
+    """At this size, setting up a real convolution for each new length costs more than running it."""
+    (stride,), end = convolution.stride, x.shape[1] - 2
+    windows = torch.cat([x[:, tap : end + tap : stride] for tap in range(3)], dim=-1)
+    return nn.functional.linear(windows, convolution.weight.mT.flatten(1), convolution.bias)

@@ -2,8 +2,10 @@
 
 from torch import Tensor, nn
 
+from zipa.kernels.convolution import convolve
+from zipa.kernels.linear import Linear
+from zipa.kernels.swoosh import swoosh_l, swoosh_r
 from zipa.models.constraints import Balancer, Whitener
-from zipa.models.encoder import convolve
 from zipa.models.schedule import Curve
 from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
 from zipa.models.zipformer.config import ZipformerConfig
@@ -17,28 +19,27 @@ from zipa.models.zipformer.parts import (
     constrained,
     rising,
     small_linear,
-    swoosh_l,
-    swoosh_r,
 )
 
 
 class FeedForward(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, hidden: int, *on_output: Balancer) -> None:
         super().__init__()
-        self.input = nn.Linear(dim, hidden)
+        self.input = Linear(dim, hidden)
         self.constrain_hidden = constrained(config, Balancer((0.3, 1.0), (0.75, 5.0)))
         self.dropout = ChannelDropout(config, DROPOUT)
         self.output = small_linear(hidden, dim, 0.1)
         self.constrain_output = constrained(config, Whitener(rising(7.5)), *on_output)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.constrain_output(self.output(self.dropout(swoosh_l(self.constrain_hidden(self.input(x))))))
+        hidden = self.constrain_hidden(self.input(x))
+        return self.constrain_output(swoosh_l.into(self.output, hidden, self.dropout.scales(hidden)))
 
 
 class Convolution(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, kernel: int) -> None:
         super().__init__()
-        self.input = nn.Linear(dim, 2 * dim)
+        self.input = Linear(dim, 2 * dim)
         self.constrain_gate = constrained(
             config, Balancer((((0, 0.05), (8000, 0.025)), 1.0), (1.5, ((0, 5.0), (8000, 10.0))))
         )
@@ -51,7 +52,7 @@ class Convolution(nn.Module):
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         values, gate = self.input(x).chunk(2, dim=-1)
         x = values * self.constrain_gate(gate).sigmoid() * valid.to(values.dtype)
-        return self.output(swoosh_r(self.constrain_hidden(convolve(x, self.depthwise))))
+        return swoosh_r.into(self.output, self.constrain_hidden(convolve(x, self.depthwise)))
 
 
 class Layer(nn.Module):
@@ -81,9 +82,10 @@ class Layer(nn.Module):
         self.skip_feed_forward = Skip(config, ((0, 0.1), (4000, 0.01), (50_000, 0.0)))
         self.skip_layer = Skip(config, skip_rate)
 
-    def forward(self, x: Tensor, positions: Tensor, valid: Tensor) -> Tensor:
+    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor, valid: Tensor) -> Tensor:
+        """`valid` is (batch, time, 1), with 0 for padding."""
         entering = x
-        weights = self.attention_weights(x, positions, valid)
+        weights = self.attention_weights(x, positions, lengths)
         attend = self.skip_mixing.draw(x)
 
         x = x + self.feed_forward1(x)

@@ -1,9 +1,9 @@
 """Zipformer's small building blocks."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zipa.kernels.linear import Linear
 from zipa.models.constraints import within
 from zipa.models.schedule import Curve, Schedule
 from zipa.models.zipformer.config import ZipformerConfig
@@ -11,17 +11,9 @@ from zipa.models.zipformer.config import ZipformerConfig
 DROPOUT = ((0, 0.3), (20_000, 0.1))
 
 
-def swoosh_l(x: Tensor) -> Tensor:
-    return F.softplus(x - 4).sub_(x, alpha=0.08).sub_(0.035)
-
-
-def swoosh_r(x: Tensor) -> Tensor:
-    return F.softplus(x - 1).sub_(x, alpha=0.08).sub_(0.313261687)
-
-
-def small_linear(inputs: int, outputs: int, scale: float, bias: bool = True) -> nn.Linear:
+def small_linear(inputs: int, outputs: int, scale: float, bias: bool = True) -> Linear:
     """A linear layer that starts `scale` times as large as usual."""
-    layer = nn.Linear(inputs, outputs, bias)
+    layer = Linear(inputs, outputs, bias)
     nn.init.uniform_(layer.weight, -scale * inputs**-0.5, scale * inputs**-0.5)
     if bias:
         nn.init.uniform_(layer.bias, -0.1 * scale, 0.1 * scale)
@@ -60,9 +52,14 @@ class Skip(nn.Module):
 class ChannelDropout(Skip):
     """Dropout that drops a channel at all times of an utterance."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def scales(self, x: Tensor) -> Tensor | None:
+        """(batch, 1, channels), in float32."""
         keep = self.draw(x, x.shape[-1])
-        return x if keep is None else x * (keep / (1 - self.rate.values)).to(x.dtype)
+        return None if keep is None else keep / (1 - self.rate.values)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scales = self.scales(x)
+        return x if scales is None else x * scales.to(x.dtype)
 
 
 def add_kept(x: Tensor, branch: Tensor, keep: Tensor | None) -> Tensor:
