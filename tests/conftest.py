@@ -58,6 +58,17 @@ def zipa_cli(capsys):
 
 
 @pytest.fixture
+def train(zipa_cli, corpus, tmp_path):
+    def call(name, *arguments, config="cr-ctc-tiny", expected=0):
+        options = "--config", config, "--data", corpus, "--exp-dir", tmp_path / name, "--device", "cpu"
+        status, _, messages = zipa_cli("train", *options, *MICRO, *arguments)
+        assert status == expected, messages
+        return messages if expected else tmp_path / name
+
+    return call
+
+
+@pytest.fixture
 def prepared(zipa_cli, tmp_path):
     """Run `zipa prepare`. Returns the labels by split and id, and the report."""
 

@@ -4,32 +4,34 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from zipa.errors import ZipaError
+from zipa.errors import AudioError, ZipaError
 
 if TYPE_CHECKING:
     from os import PathLike
 
     from zipa.inference.recogniser import Recogniser
 
-__all__ = ["ZipaError", "load"]
+__all__ = ["AudioError", "ZipaError", "load"]
+
+DEFAULT_MODEL = "zipa-cr-small"
 
 
 def load(
-    model: str | PathLike[str],
+    model: str | PathLike[str] = DEFAULT_MODEL,
     device: str = "auto",
     precision: str = "fp32",
     tokens: str | PathLike[str] | None = None,
 ) -> Recogniser:
-    """Open a model folder, an experiment folder, a ZIPA or icefall checkpoint file, or a released model by name.
+    """Open a model folder, an experiment folder, an export, another project's checkpoint, or a released model.
 
     Args:
         model: Where the model is.
         device: `cpu`, `cuda`, `cuda:N`, or `auto` for the best there is.
-        precision: `fp32` or `bf16`.
+        precision: `fp32`, `bf16`, or on a CPU `int8`.
         tokens: A checkpoint file's token list or SentencePiece model, if no `tokens.txt` lies beside it.
     """
     # Imported here so that `import zipa`, and with it `zipa --help`, does not wait for torch.
+    from zipa.inference.engine import open_engine
     from zipa.inference.recogniser import Recogniser
-    from zipa.models.store import open_model
 
-    return Recogniser(open_model(model, tokens), device, precision)
+    return Recogniser(open_engine(model, device, precision, tokens))

@@ -1,6 +1,7 @@
 """Messages and progress bars. They go to standard error, which leaves standard output to results."""
 
 import logging
+import sys
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -21,8 +22,12 @@ def show_messages(level: int = logging.INFO) -> None:
     log.setLevel(level)
 
 
+def shows_progress() -> bool:
+    """Bars are drawn only on a terminal, and only where messages are shown."""
+    return _console.is_terminal and log.isEnabledFor(logging.INFO)
+
+
 def progress_bar(shown: bool = True) -> Progress:
-    """A bar that is drawn only on a terminal, and only where messages are shown."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -32,6 +37,6 @@ def progress_bar(shown: bool = True) -> Progress:
         console=_console,
         refresh_per_second=2,
         transient=True,
-        redirect_stdout=False,
-        disable=not (shown and _console.is_terminal and log.isEnabledFor(logging.INFO)),
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not (shown and shows_progress()),
     )

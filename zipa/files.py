@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,22 @@ def decode_text(data: bytes, origin: object) -> str:
 
 def read_text(path: Path) -> str:
     return decode_text(path.read_bytes(), path)
+
+
+def find_files(root: Path, pattern: str) -> list[Path]:
+    """Files at any depth whose names match `pattern`, in any case. Links are followed; hidden files are not listed."""
+    matches = re.compile(pattern, re.I).fullmatch
+    found: list[Path] = []
+    seen = set()
+    waiting = [root]
+    while waiting:
+        path = waiting.pop()
+        if not path.is_dir():
+            found += [path] if matches(path.name) else []
+        elif path.resolve() not in seen:
+            seen.add(path.resolve())
+            waiting += [child for child in path.iterdir() if not child.name.startswith((".", "__MACOSX"))]
+    return sorted(found)
 
 
 def remove(path: Path) -> None:

@@ -11,6 +11,7 @@ from zipa.kernels.convolution import convolve
 from zipa.kernels.int8 import Int8Linear
 from zipa.kernels.linear import Linear
 from zipa.kernels.swoosh import swoosh_l, swoosh_r
+from zipa.models.constraints import Balancer
 
 each_type = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 
@@ -68,8 +69,17 @@ def test_attention_weights(device, dtype, frames, dims):
     compare(lambda scores, *rest: attention_weights(scores.clone(), *rest, lengths), inputs, [], dtype)
 
 
-@pytest.mark.parametrize("shape", [(2, 3, 8, 8), (3, 67, 96, 128), (3, 1001, 192, 300), (3, 1001, 300, 192)])
-def test_linear(shape):
+@each_device
+@each_type
+def test_balancer(device, dtype):
+    balancer = Balancer((0.6, 0.7), (3.0, 4.0)).to(device)
+    balancer.due = True
+    compare(lambda x: balancer(x[..., :20]), [torch.randn(3, 41, 30, device=device)], [], dtype)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 8, 8), (3, 67, 384, 300), (3, 1001, 192, 300), (3, 1001, 300, 192)])
+def test_linear(shape, monkeypatch):
+    monkeypatch.setattr("zipa.kernels.linear._mkl_is_slow", lambda: torch.backends.mkldnn.is_available())
     layer = Linear(*shape[2:])
     compare(layer, [torch.randn(shape[:3])], list(layer.parameters()), torch.float32)
 

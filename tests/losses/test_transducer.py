@@ -15,7 +15,12 @@ from zipa.losses import transducer
 from zipa.losses.transducer import choose_back_end, native, transducer_losses
 from zipa.losses.transducer.lattice import sum_over_paths
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+DEVICES = [
+    "cpu",
+    pytest.param(
+        "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+    ),
+]
 
 
 def problem(frames, lengths, device="cpu", tokens=6):
@@ -122,6 +127,7 @@ def test_a_broken_k2_costs_one_line(tmp_path, monkeypatch):
         choose_back_end.__wrapped__("k2", "cpu")
 
 
+@pytest.mark.gpu
 def test_the_triton_kernel_equals_the_cpu_sweep():
     pytest.importorskip("triton")
     if not torch.cuda.is_available() and not os.environ.get("TRITON_INTERPRET"):

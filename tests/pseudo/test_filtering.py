@@ -8,9 +8,9 @@ from panphon.distance import Distance
 from zipa.data.index import CutIndex
 from zipa.data.shar import shard_paths, write_manifest
 from zipa.errors import ZipaError
-from zipa.pseudo.agreement import vote
 from zipa.pseudo.filtering import Rule, filter_labels
 from zipa.pseudo.store import Run, StoredShard, Teacher, write_run
+from zipa.search.consensus import vote
 
 PAPER = Rule(per_phone=False, per_language=False, label_from=1)
 

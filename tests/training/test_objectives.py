@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from synthetic import MICRO, TINY_BRANCHFORMER, speak, tiny_wav2vec2
+from synthetic import TINY_BRANCHFORMER, speak, tiny_wav2vec2
 
 import zipa
 from zipa.losses.objective import LossConfig, Objective
@@ -18,17 +18,6 @@ OBJECTIVES = {
     "hierarchical": [INNER, "model.intermediate.spelling_units=30"],
     "joint": ["model.decoder.layers=1", "model.decoder.dim=16", "model.decoder.heads=2"],
 }
-
-
-@pytest.fixture
-def train(zipa_cli, corpus, tmp_path):
-    def call(name, *arguments):
-        options = "--config", "cr-ctc-tiny", "--data", corpus, "--exp-dir", tmp_path / name, "--device", "cpu"
-        status, _, messages = zipa_cli("train", *options, *MICRO, *arguments)
-        assert status == 0, messages
-        return tmp_path / name
-
-    return call
 
 
 @pytest.mark.parametrize("encoder", ["zipformer", "e-branchformer", "hugging-face"])

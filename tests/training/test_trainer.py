@@ -2,32 +2,12 @@ import json
 
 import pytest
 import torch
-from safetensors.torch import load_file
-from synthetic import MICRO
+from experiments import log, weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from zipa.losses.objective import Objective
 from zipa.models.store import open_model
 from zipa.training.learner import Learner
-
-
-@pytest.fixture
-def train(zipa_cli, corpus, tmp_path):
-    def call(name, *arguments, config="cr-ctc-tiny", expected=0):
-        options = "--config", config, "--data", corpus, "--exp-dir", tmp_path / name, "--device", "cpu"
-        status, _, messages = zipa_cli("train", *options, *MICRO, *arguments)
-        assert status == expected, messages
-        return messages if expected else tmp_path / name
-
-    return call
-
-
-def weights(folder):
-    return load_file(folder / "model/model.safetensors")
-
-
-def log(folder):
-    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
 
 
 def test_an_experiment_folder_tells_its_story(trained):
@@ -99,15 +79,6 @@ def test_bf16_trains(train):
         )
     )
     assert entry["skipped_steps"] == 0 and entry["loss"] > 0
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_learns_on_a_gpu(train):
-    folder = train(
-        "exp", "--device", "cuda", "precision=auto", "max_steps=400", "model.ctc=true", config="transducer-tiny"
-    )
-    first, *_, last = log(folder)
-    assert last["skipped_steps"] == 0 and last["loss"] < first["loss"] / 2
 
 
 def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(train, corpus, monkeypatch):

@@ -8,11 +8,15 @@ script=$root/tools/bench/${1:-}.py
 [[ -f $script ]] || die "name a benchmark: $(cd "$root/tools/bench" && grep -l __main__ ./*.py | sed 's/^..//; s/.py$//' | xargs)"
 shift
 
-case $(basename "$script") in
-  train_step.py)
-    export PYTHONPATH=$root/download/peers${PYTHONPATH:+:$PYTHONPATH}
-    python -P -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("zipformer"))' ||
-      python -m pip install --quiet --no-deps --target "$root/download/peers" zipformer==0.1.3
-    ;;
+# peer MODULE REQUIREMENT
+peer() {
+  export PYTHONPATH=$root/download/peers${PYTHONPATH:+:$PYTHONPATH}
+  python -P -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" ||
+    python -m pip install --quiet --no-deps --target "$root/download/peers" "$2"
+}
+
+case $(basename "$script" .py) in
+  train_step | inference | pseudo_labelling) peer zipformer zipformer==0.1.3 ;;
+  xeus) peer espnet2 espnet==202511 ;;
 esac
 exec python "$script" "$@"

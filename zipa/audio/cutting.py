@@ -1,4 +1,4 @@
-"""Cutting a long recording into utterances. Each function returns the boundaries, in samples, from 0 to the end."""
+"""Cutting a long recording into utterances. A cutting is its boundaries, in samples, from 0 to the end."""
 
 import numpy as np
 
@@ -10,14 +10,22 @@ _HOP, _PAUSE_HOPS, _SHORTEST_SECONDS = 160, 20, 4
 
 def cut_at_pauses(waveform: np.ndarray) -> list[int]:
     """Each piece ends in the quietest 200 ms that leave it 4 to 20 s long."""
-    hops = waveform[: len(waveform) // _HOP * _HOP].reshape(-1, _HOP)
-    shortest, longest = (seconds * SAMPLE_RATE // _HOP for seconds in (_SHORTEST_SECONDS, LONGEST_SECONDS))
+    end, shortest, longest = (
+        len(waveform) // _HOP * _HOP,
+        _SHORTEST_SECONDS * SAMPLE_RATE,
+        LONGEST_SECONDS * SAMPLE_RATE,
+    )
     edges = [0]
-    while len(hops) - edges[-1] > longest:
-        first, last = edges[-1] + shortest, min(edges[-1] + longest, len(hops) - shortest)
-        energies = np.square(hops[first - _PAUSE_HOPS // 2 : last + _PAUSE_HOPS // 2]).sum(1)
-        edges.append(first + int(np.convolve(energies, np.ones(_PAUSE_HOPS), "valid").argmin()))
-    return [edge * _HOP for edge in edges] + [len(waveform)]
+    while end - edges[-1] > longest:
+        edges.append(quietest(waveform, edges[-1] + shortest, min(edges[-1] + longest, end - shortest)))
+    return [*edges, len(waveform)]
+
+
+def quietest(waveform: np.ndarray, first: int, last: int, step: int = _HOP) -> int:
+    """Of the samples from `first` to `last`, `step` apart, the one in the middle of the quietest 200 ms."""
+    reach = _PAUSE_HOPS // 2 * _HOP
+    energies = np.square(waveform[first - reach : last + reach]).reshape(-1, _HOP).sum(1)
+    return first + step * int(np.convolve(energies, np.ones(_PAUSE_HOPS), "valid")[:: step // _HOP].argmin())
 
 
 def cut_at_random(waveform: np.ndarray, seed: bytes) -> list[int]:

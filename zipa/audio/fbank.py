@@ -19,13 +19,13 @@ _FRAMES_AT_ONCE = 256
 _MARGIN = (_WINDOW - HOP) // 2
 
 
-def pad_waveforms(waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-    """Stack waveforms as (batch, samples), with their lengths."""
+def pad_waveforms(waveforms: Sequence[np.ndarray], pinned: bool = False) -> tuple[Tensor, Tensor]:
+    """Stack waveforms as (batch, samples), with their lengths. A GPU can fetch `pinned` ones while it works."""
     lengths = [len(waveform) for waveform in waveforms]
-    batch = np.zeros((len(waveforms), max(lengths)), np.float32)
-    for row, waveform in zip(batch, waveforms, strict=True):
-        row[: len(waveform)] = waveform
-    return torch.from_numpy(batch), torch.tensor(lengths)
+    batch = torch.empty(len(waveforms), max(lengths), pin_memory=pinned)
+    for row, waveform in zip(batch.numpy(), waveforms, strict=True):
+        row[: len(waveform)], row[len(waveform) :] = waveform, 0
+    return batch, torch.tensor(lengths, pin_memory=pinned)
 
 
 class Fbank(nn.Module):

@@ -3,6 +3,9 @@
 import io
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,52 +16,132 @@ import soxr
 from zipa.audio import SAMPLE_RATE
 from zipa.errors import AudioError
 
-AUDIO_FILES = r".*\.(wav|flac|aiff?|sph|g722|ogg|opus|m4a|mp3|mp4|mov|mkv|webm)"
+AUDIO_FILES = (
+    r".*\.(wav|w64|flac|aif[fc]?|caf|au|sph|g722|og[agv]|opus|m4[av]|aac|mp[34]|wm[av]|amr"
+    r"|3gp|mov|mkv|webm|avi|mpe?g|mts)"
+)
 """The names that a search for recordings looks for."""
 _RUN_IN_SECONDS = 1.0
 """After a seek, a decoder needs some audio to settle."""
+_BLOCK_SAMPLES = 1 << 18
+_MOST_CHANNELS = 16
+_LEAST_RATE, _MOST_RATE = 1000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Audio that has not been read yet."""
+
+    source: Path | bytes | np.ndarray
+    """Any audio or video file, its contents, or samples."""
+    channel: int | None = None
+    """Counted from 1. By default all are averaged."""
+    span: tuple[float, float] | None = None
+    """For a file: the seconds at which to start and end."""
+    rate: int = SAMPLE_RATE
+    """Of samples."""
+
+    def __str__(self) -> str:
+        kinds = {bytes: "the audio", np.ndarray: "the array"}
+        return kinds.get(type(self.source)) or str(self.source)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """The waveform, some seconds at a time. Raises `AudioError` on reaching what cannot be read."""
+        if isinstance(self.source, np.ndarray):
+            yield as_waveform(self._one_channel(self.source), self.rate)
+            return
+        with self._opened(self.source) as container:
+            stream = container.streams.audio[0]
+            resampler = None
+            for samples in _decode(container, *self.span or (0, math.inf)):
+                block = as_waveform(self._mixed(samples), origin=self)
+                if stream.rate != SAMPLE_RATE:
+                    resampler = resampler or soxr.ResampleStream(stream.rate, SAMPLE_RATE, 1)
+                yield resampler.resample_chunk(block) if resampler else block
+            if resampler:
+                yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+    def stated_seconds(self) -> float:
+        """The length by the file's header, which can be rough. 0 if it gives none, or cannot be read."""
+        if isinstance(self.source, np.ndarray):
+            return max(self.source.shape, default=0) / self.rate
+        try:
+            with self._opened(self.source) as container:
+                return (container.duration or 0) / av.time_base
+        except AudioError:
+            return 0.0
+
+    @contextmanager
+    def _opened(self, source: Path | bytes) -> Iterator[Any]:
+        try:
+            if source == b"" or (isinstance(source, Path) and source.is_file() and not source.stat().st_size):
+                raise AudioError(f"{self} is empty")
+            # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
+            file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+            form = "g722" if str(self).endswith(".g722") else None
+            with file, av.open(file, "r", form, metadata_errors="replace") as container:
+                if not container.streams.audio:
+                    raise AudioError(f"{self} has no audio track")
+                yield container
+        except (av.FFmpegError, OSError, ValueError) as error:
+            raise AudioError(f"cannot read {self}: {getattr(error, 'strerror', None) or error}") from None
+
+    def _one_channel(self, samples: np.ndarray) -> np.ndarray:
+        """An array may have its channels along either axis, if it is clear which."""
+        if samples.ndim == 2 and 0 < min(samples.shape) <= _MOST_CHANNELS < max(samples.shape):
+            channels = samples.T if samples.shape[0] > samples.shape[1] else samples
+            return self._mixed(np.stack([as_waveform(channel) for channel in channels]))
+        return self._mixed(samples[None]) if samples.ndim == 1 else samples
+
+    def _mixed(self, channels: np.ndarray) -> np.ndarray:
+        if self.channel is not None and not 1 <= self.channel <= len(channels):
+            raise AudioError(f"{self} has no channel {self.channel}; it has {len(channels)}, counted from 1")
+        return channels[(self.channel or 1) - 1] if self.channel or len(channels) == 1 else channels.mean(axis=0)
 
 
 def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) -> np.ndarray:
-    """Decode any audio or video file, or its contents: all of it, or a `span` of seconds. Channels are averaged."""
-    path = source if isinstance(source, Path) else Path("the audio")
-    try:
-        if source == b"" or (isinstance(source, Path) and path.is_file() and not path.stat().st_size):
-            raise AudioError(f"{path} is empty")
-        # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
-        file = io.BytesIO(source) if isinstance(source, bytes) else path.open("rb")
-        with file, av.open(file, "r", "g722" if path.suffix == ".g722" else None) as container:
-            if not container.streams.audio:
-                raise AudioError(f"{path} has no audio track")
-            samples, rate = _decode(container, *span or (0, math.inf))
-    except (av.FFmpegError, OSError, ValueError) as error:
-        raise AudioError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return as_waveform(samples, rate, path)
+    """Decode all of a file, or a `span` of seconds, at once."""
+    return np.concatenate([np.zeros(0, np.float32), *Recording(source, span=span).blocks()])
 
 
-def _decode(container: Any, start: float, end: float) -> tuple[np.ndarray, int]:
+def _decode(container: Any, start: float, end: float) -> Iterator[np.ndarray]:
+    """Blocks of (channel, sample), at the file's own rate."""
     stream = container.streams.audio[0]
-    to_float = av.AudioResampler(format="fltp")
     frames, origin = container.decode(stream), 0.0
     if start > 2 * _RUN_IN_SECONDS and (opening := next(frames, None)) and opening.time is not None:
         container.seek(int((opening.time + start - _RUN_IN_SECONDS) / stream.time_base), stream=stream)
         frames = container.decode(stream)
         if landing := next(frames, None):
             frames, origin = itertools.chain([landing], frames), landing.time - opening.time
-    blocks, count = [np.zeros(0, np.float32)], 0
+    # Packed, because PyAV cannot read a frame of eight planes or more.
+    to_float = av.AudioResampler(format="flt")
+    waiting: list[np.ndarray] = []
+    position = passed_on = 0
     for block in (block for frame in frames for block in to_float.resample(frame)):
-        blocks.append(block.to_ndarray().mean(axis=0))
-        if origin + (count := count + block.samples) / stream.rate >= end:
+        first = max(0, round((start - origin) * stream.rate))
+        last = position + block.samples if end == math.inf else first + round((end - start) * stream.rate)
+        samples = block.to_ndarray().reshape(block.samples, -1)
+        waiting.append(samples[max(first - position, 0) : max(last - position, 0)].T)
+        position += block.samples
+        if position >= last and end != math.inf:
             break
-    first = max(0, round((start - origin) * stream.rate))
-    last = None if end == math.inf else first + round((end - start) * stream.rate)
-    return np.concatenate(blocks)[first:last], stream.rate
+        if position - passed_on >= _BLOCK_SAMPLES:
+            yield _joined(waiting)
+            waiting, passed_on = [], position
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    return np.ascontiguousarray(np.concatenate(blocks, axis=1))
 
 
 def as_waveform(samples: np.ndarray, rate: int = SAMPLE_RATE, origin: object = "the array") -> np.ndarray:
     """Check one channel of samples, and bring it to the type and rate that models take."""
     if samples.ndim != 1:
         raise AudioError(f"{origin} has shape {samples.shape}; pass one channel, as a one-dimensional array")
+    if not _LEAST_RATE <= rate <= _MOST_RATE:
+        raise AudioError(f"{origin} has a sample rate of {rate}; give it in hertz")
     if samples.dtype == np.int16:
         samples = samples / np.float32(32768)
     elif samples.dtype.kind != "f":

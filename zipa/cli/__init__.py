@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from zipa.cli import data, decode, prepare, pseudo, score, train, transcribe
+from zipa.cli import data, decode, export, finetune, prepare, pseudo, score, train, transcribe
 from zipa.errors import Status, ZipaError
 
 
@@ -33,6 +33,9 @@ for command in (
     pseudo.audit,
     decode.decode,
     transcribe.transcribe,
+    transcribe.align,
+    finetune.finetune,
+    export.export,
     score.score,
     score.results,
     score.analyse,

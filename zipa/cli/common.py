@@ -25,12 +25,15 @@ def together(*options: Decorator) -> Decorator:
 
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
 
-model_options = together(
-    click.option("--model", required=True, help="A folder, a checkpoint file, or a released name."),
-    click.option("--tokens", type=FILE, help="A checkpoint file's token list, if no tokens.txt lies beside it."),
-    device_option,
-    click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
+model_option = click.option("--model", required=True, help="A folder, a checkpoint file, or a released name.")
+tokens_option = click.option("--tokens", type=FILE, help="A checkpoint file's token list, if none lies beside it.")
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(["fp32", "bf16", "int8"]),
+    default="fp32",
+    help="int8 is faster on a CPU, and bf16 on a GPU.",
 )
+running_options = together(tokens_option, device_option, precision_option)
 
 search_options = together(
     click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, model_options, scoring_options, search_options
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, model_option, running_options, scoring_options, search_options
 from zipa.errors import Status
 
 
 @click.command()
-@model_options
+@model_option
+@running_options
 @click.option("--data", required=True, type=EXISTING, help="A Shar folder, or a Lhotse cuts.jsonl.gz.")
 @click.option("--out", required=True, type=OUT_FOLDER)
 @click.option("--iter", "step", type=COUNT, help="Use an experiment's checkpoint at this step, not its final model.")
@@ -34,15 +35,16 @@ def decode(
     from zipa.console import log
     from zipa.data.index import CutIndex
     from zipa.inference import decode as decoding
+    from zipa.inference.engine import Engine, TorchEngine, open_engine
     from zipa.inference.recogniser import Recogniser
-    from zipa.models.device import keep_freed_memory
-    from zipa.models.store import open_model
     from zipa.scoring.tables import score_table
     from zipa.training.experiment import Experiment
 
-    keep_freed_memory()
-    loaded = Experiment(Path(model)).average(step, avg or 1) if step or avg else open_model(model, tokens)
-    transcriber = Recogniser(loaded, device, precision).transcriber(**search)
+    if step or avg:
+        engine: Engine = TorchEngine(Experiment(Path(model)).average(step, avg or 1), device, precision)
+    else:
+        engine = open_engine(model, device, precision, tokens)
+    transcriber = Recogniser(engine).transcriber(**search)
     scores, report = decoding.decode(transcriber, CutIndex(data), out, protocol, keep_tones)
     if scores:
         click.echo(score_table(scores))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, together
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, precision_option, together
 from zipa.errors import UNREADABLE, Status, ZipaError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _teacher_options = together(
     click.option("--cutting", type=click.Choice(["pauses", "random"]), default="pauses", help="For long recordings."),
     click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
     click.option("--device", default="auto", help="auto for all GPUs, cpu, or a list such as cuda:0,cuda:2."),
-    click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32"),
+    precision_option,
 )
 _rule_options = together(
     click.option("--keep", type=click.FloatRange(0, 100, min_open=True), default=80.0, help="The percentile to keep."),

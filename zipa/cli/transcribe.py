@@ -1,48 +1,188 @@
-"""`zipa transcribe`."""
+"""`zipa transcribe` and `zipa align`."""
 
-import dataclasses
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from zipa.cli.common import model_options, search_options
-from zipa.errors import Status
+import zipa
+from zipa.cli.common import COUNT, FILE, OUT_FOLDER, running_options, search_options, together
+from zipa.errors import AudioError, Status, ZipaError
+
+if TYPE_CHECKING:
+    from zipa.inference.documents import Job
+    from zipa.inference.hearing import Advance
+
+_MODEL_HELP = "A folder, a checkpoint file, an export, or a released name."
+_WITH_TIERS = ("textgrid", "eaf")
+
+_output_options = together(
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice(["tsv", "json", "ctm", *_WITH_TIERS], case_sensitive=False),
+        help="Default: tsv.",
+    ),
+    click.option("--out", type=OUT_FOLDER, help="Write a file of timed phones here for each recording."),
+    click.option("--channel", type=COUNT, help="Counted from 1. Default: the mean of all."),
+)
 
 
 @click.command()
-@model_options
+@click.option("--model", "models", multiple=True, default=[zipa.DEFAULT_MODEL], help=f"{_MODEL_HELP} Several vote.")
 @click.argument("audio", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["tsv", "json"]),
-    default="tsv",
-    help="tsv: path and IPA, a line for each hypothesis. json: a line for each file, with times and confidences.",
-)
+@_output_options
+@click.option("--times", is_flag=True, help="Print a table with a row for each phone, not for each recording.")
+@click.option("--tier", help="Transcribe this tier's intervals, and add tiers to a copy of its TextGrid or EAF file.")
+@click.option("--annotation", type=FILE, help="The file that has the tier. Default: the one beside the recording.")
+@running_options
 @search_options
 def transcribe(
-    model: str, tokens: Path | None, device: str, precision: str, audio: tuple[Path, ...], form: str, **search: Any
+    models: tuple[str, ...],
+    audio: tuple[Path, ...],
+    form: str | None,
+    out: Path | None,
+    channel: int | None,
+    times: bool,
+    tier: str | None,
+    annotation: Path | None,
+    tokens: Path | None,
+    device: str,
+    precision: str,
+    **search: Any,
 ) -> int:
-    """Print the IPA of audio files."""
-    import zipa
-    from zipa.audio.read import read_audio
+    """Write down the phones in audio or video files, or in folders of them."""
     from zipa.console import log
-    from zipa.errors import AudioError
+    from zipa.formats.naming import output_names, write_new
     from zipa.formats.table import table_row
-    from zipa.inference.recogniser import transcribe_each
-    from zipa.models.device import keep_freed_memory
+    from zipa.formats.timed import SUFFIXES, TABLE_HEADER
+    from zipa.inference import documents
 
-    keep_freed_memory()
-    transcriber = zipa.load(model, device, precision, tokens).transcriber(**search)
-    status = 0
-    for path, result in transcribe_each(transcriber, audio, read_audio):
-        if isinstance(result, AudioError):
-            log.warning("zipa: %s", result)
-            status = Status.SOME_FAILED
-        elif form == "json":
-            click.echo(json.dumps({"path": str(path), **dataclasses.asdict(result)}, ensure_ascii=False))
-        else:
-            click.echo("".join(table_row(str(path), r.text) for r in (result, *result.alternatives)), nl=False)
-    return status
+    found = documents.find_jobs(audio)
+    if annotation and not (tier and len(found) == 1):
+        raise ZipaError("--annotation needs --tier, and one recording")
+    if len(models) > 1 and search["nbest"] > 1:
+        raise ZipaError("a vote gives one result; --nbest needs a single --model")
+    jobs = _with_intervals(found, tier, annotation, form) if tier else found
+    if len(jobs) > 1 and not out and (form in _WITH_TIERS or (tier and not (form or times))):
+        raise ZipaError("each recording needs a file of its own; name a folder with --out")
+    transcribers = [zipa.load(model, device, precision, tokens).transcriber(**search) for model in models]
+
+    names, failures = iter(output_names([job[:2] for job in jobs])), len(found) - len(jobs)
+    if times and not out and form in (None, "tsv"):
+        click.echo(TABLE_HEADER, nl=False)
+    with _progress(jobs) as advance:
+        for job, results in documents.transcribe_jobs(transcribers, jobs, channel, advance):
+            name = next(names)
+            kind = job.annotation and ("eaf" if job.annotation.suffix.lower() == ".eaf" else "textgrid")
+            chosen = form or (not times and kind) or "tsv"
+            if isinstance(results, AudioError):
+                log.warning("zipa: %s", results)
+                failures += 1
+            elif chosen == "tsv" and not (times or out):
+                texts = [documents.text_of(results), *(other.text for other in results[0].alternatives if not tier)]
+                click.echo("".join(table_row(str(job.audio), text) for text in texts), nl=False)
+            else:
+                base = job.annotation if chosen == kind else None
+                text = documents.transcribed(job, results, channel).written(chosen, base, f"{tier}-" if tier else "")
+                if out:
+                    write_new(out / f"{name}{SUFFIXES[chosen]}", TABLE_HEADER * (chosen == "tsv") + text)
+                else:
+                    click.echo(text, nl=False)
+    return Status.SOME_FAILED if failures else Status.OK
+
+
+@click.command()
+@click.option("--model", default=zipa.DEFAULT_MODEL, help=f"{_MODEL_HELP} It needs a CTC head.")
+@click.argument("audio", type=FILE)
+@click.argument("transcript")
+@click.option("--language", help="The transcript is ordinary text in this language: a code, or an English name.")
+@click.option("--g2p", multiple=True, metavar="METHOD,...", help="cmudict, lexicon:FILE, epitran, charsiu.")
+@_output_options
+@running_options
+def align(
+    model: str,
+    audio: Path,
+    transcript: str,
+    language: str | None,
+    g2p: tuple[str, ...],
+    form: str | None,
+    out: Path | None,
+    channel: int | None,
+    tokens: Path | None,
+    device: str,
+    precision: str,
+) -> int:
+    """Find when each word and phone of a transcript was said.
+
+    TRANSCRIPT is a text file, or the words themselves. It is IPA, unless you name a --language.
+    """
+    from zipa.audio.read import Recording
+    from zipa.console import log
+    from zipa.errors import some
+    from zipa.formats.naming import write_new
+    from zipa.formats.timed import SUFFIXES, TABLE_HEADER
+    from zipa.inference import alignment, documents
+
+    words, form = alignment.words_of(_text(transcript), language, g2p), form or "tsv"
+    recogniser = zipa.load(model, device, precision, tokens)
+    try:
+        with _progress(documents.find_jobs([audio])) as advance:
+            result = alignment.align(recogniser, Recording(audio, channel), words, advance)
+    except AudioError as error:
+        log.warning("zipa: %s", error)
+        return Status.SOME_FAILED
+    text = TABLE_HEADER * (form == "tsv") + documents.aligned(audio, result, channel).written(form)
+    if out:
+        write_new(out / (audio.stem + SUFFIXES[form]), text)
+    else:
+        click.echo(text, nl=False)
+    if not result.fits:
+        places = some([f"{start:.1f} to {end:.1f} s" for start, end, _ in result.misfits])
+        log.warning("zipa: the transcript does not fit what the model hears in %s, from %s", audio, places)
+    return Status.OK if result.fits else Status.SOME_FAILED
+
+
+def _text(transcript: str) -> str:
+    import os
+    import re
+
+    from zipa.files import read_text
+
+    # A mistyped file name could pass for IPA.
+    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv|textgrid|eaf|docx?)$|\w[/\\]\w", transcript, re.I)
+    if is_a_name and is_a_name[1] and is_a_name[1].lower() in ("textgrid", "eaf", "doc", "docx"):
+        raise ZipaError(f"{transcript} is not plain text; save only its words, in a .txt file")
+    return read_text(Path(transcript)) if is_a_name or os.path.exists(transcript) else transcript  # noqa: PTH110
+
+
+def _with_intervals(jobs: list["Job"], tier: str, annotation: Path | None, form: str | None) -> list["Job"]:
+    """Those that have the tier. If none has, the call was wrong."""
+    from zipa.console import log
+    from zipa.inference.documents import with_intervals
+
+    usable, errors = [], []
+    for job in jobs:
+        try:
+            usable.append(with_intervals(job, tier, annotation, form))
+        except ZipaError as error:
+            errors.append(error)
+    if not usable:
+        raise errors[0]
+    for failure in errors:
+        log.warning("zipa: %s", failure)
+    return usable
+
+
+@contextmanager
+def _progress(jobs: list["Job"]) -> Iterator["Advance | None"]:
+    from functools import partial
+
+    from zipa.console import progress_bar
+    from zipa.inference.documents import seconds_of
+
+    with progress_bar() as bar:
+        total = None if bar.disable else round(sum(map(seconds_of, jobs)))
+        yield partial(bar.advance, bar.add_task("seconds of audio", total=total or None))

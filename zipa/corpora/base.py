@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,6 @@ import numpy as np
 
 from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError, some
-from zipa.formats.tiers import Interval
 
 T = TypeVar("T")
 _SPEAKERS_TO_SPLIT_BY = 20
@@ -103,22 +102,6 @@ def required(found: Iterable[T], what: str, root: Path) -> list[T]:
     raise ZipaError(f"found no {what} in {root}" + (f", which holds {some(contents, 6)}" if contents else ""))
 
 
-def find_files(root: Path, pattern: str) -> list[Path]:
-    """Files at any depth whose names match `pattern`, in any case. Links are followed; hidden files are not listed."""
-    matches = re.compile(pattern, re.I).fullmatch
-    found: list[Path] = []
-    seen = set()
-    waiting = [root]
-    while waiting:
-        path = waiting.pop()
-        if not path.is_dir():
-            found += [path] if matches(path.name) else []
-        elif path.resolve() not in seen:
-            seen.add(path.resolve())
-            waiting += [child for child in path.iterdir() if not child.name.startswith((".", "__MACOSX"))]
-    return sorted(found)
-
-
 def split_for(key: str) -> str:
     """Put a tenth of all keys in `test` and a twentieth in `dev`. A key's split never depends on the other keys."""
     percentile = int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) % 100
@@ -152,15 +135,3 @@ def with_held_out(items: Iterable[Utterance | Dropped]) -> Items:
         if divide and isinstance(item, Utterance):
             item = replace(item, split=split_for((by_speaker and item.speaker) or item.id))
         yield item
-
-
-def stretches(intervals: Sequence[Interval], pause: float, longest: float = 20.0) -> Iterator[list[Interval]]:
-    """Group intervals into runs, which end at a gap of `pause` seconds or before they would pass `longest`."""
-    run: list[Interval] = []
-    for interval in intervals:
-        if run and (interval.start - run[-1].end >= pause - 1e-6 or interval.end - run[0].start > longest):
-            yield run
-            run = []
-        run.append(interval)
-    if run:
-        yield run

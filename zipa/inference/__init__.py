@@ -1,1 +1,1 @@
-"""The recogniser, and decoding of whole data sets."""
+"""The recogniser, its engines and exports, and the jobs that it does."""

@@ -12,7 +12,8 @@ from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import write_json, write_text
 from zipa.formats.table import table_row
 from zipa.formats.transcripts import write_table
-from zipa.inference.recogniser import Transcriber, transcribe_each
+from zipa.inference.recogniser import transcribe_each
+from zipa.inference.transcriber import Transcriber
 from zipa.report import Report
 from zipa.scoring.score import Comparison
 from zipa.scoring.tables import write_recogs_and_errs
@@ -32,7 +33,7 @@ def decode(
     hypotheses, ranked = {}, []
     with progress_bar() as bar:
         for row, result in bar.track(
-            transcribe_each(transcriber, rows, index.audio), len(rows), description="decoding"
+            transcribe_each([transcriber], rows, index.audio), len(rows), description="decoding"
         ):
             if isinstance(result, AudioError):
                 report.drop(index.language(row), ids[row], UNREADABLE, str(result))

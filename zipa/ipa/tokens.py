@@ -55,6 +55,11 @@ class TokenList:
                 raise LabelError("letter without a token", describe(piece))
         return ids, label.changes
 
+    def covering(self, labels: Iterable[str]) -> TokenList:
+        """These tokens, and after them one for each character of the normalised `labels` that they cannot write."""
+        pieces = {piece for label in labels for piece in self._longest_match.findall(label.replace(" ", ""))}
+        return TokenList([*self.symbols, *sorted(pieces.difference(self._ids))])
+
     def save(self, path: Path) -> None:
         write_text(path, "".join(f"{symbol} {i}\n" for i, symbol in enumerate(self.symbols)))
 

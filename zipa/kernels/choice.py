@@ -5,6 +5,8 @@ import importlib.util
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,16 @@ def use_kernels(wanted: bool = True) -> None:
     """Kernels take a moment to load, and some seconds to compile the first time, so small jobs go without."""
     global _wanted
     _wanted = wanted
+
+
+@contextmanager
+def definitions_only() -> Iterator[None]:
+    wanted = _wanted
+    use_kernels(False)
+    try:
+        yield
+    finally:
+        use_kernels(wanted)
 
 
 def kernels_for(x: Tensor) -> Any:

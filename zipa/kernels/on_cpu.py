@@ -272,6 +272,37 @@ def _attention_weights_backward(
                 for_seekers[utterance, query, head, dim] = total
 
 
+def moments(x: Tensor) -> tuple[Tensor, ...]:
+    sums = torch.zeros(_PARTS, 2, x.shape[1])
+    _run(_moments, x, sums)
+    return (sums.sum(0) / len(x)).unbind()
+
+
+@_kernel
+def _moments(x: _Array, sums: _Array) -> None:
+    for part in prange(_PARTS):
+        plain, squares = sums[part, 0], sums[part, 1]
+        for row in _share(len(x), part):
+            given = x[row]
+            for i in range(len(given)):
+                plain[i] += _load(given[i])
+                squares[i] += _load(given[i]) * _load(given[i])
+
+
+def pushed(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
+    result = torch.empty_like(gradient)
+    _run(_pushed, *(tensor.view(-1, len(slope)) for tensor in (gradient, x, result)), at_zero, slope)
+    return result
+
+
+@_kernel
+def _pushed(gradient: _Array, x: _Array, result: _Array, at_zero: _Array, slope: _Array) -> None:
+    for row in prange(len(x)):
+        above, given, below = gradient[row], x[row], result[row]
+        for i in range(len(given)):
+            _store(below, i, _load(above[i]) + abs(_load(above[i])) * (at_zero[i] + slope[i] * _load(given[i])))
+
+
 def quantise(x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
     """Each row as bytes, with 128 for zero, and its scale. Rows beyond those of `x` hold anything."""
     quantised, scales = torch.empty(rows, x.shape[1], dtype=torch.uint8), torch.empty(x.shape[0], 1)

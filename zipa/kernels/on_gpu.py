@@ -1,4 +1,4 @@
-"""The kernels for a GPU, in Triton. The functions are those of `on_cpu`. None uses atomics, so all are repeatable."""
+"""The kernels for a GPU, in Triton. The functions are as in `on_cpu`. None uses atomics, so all are repeatable."""
 
 import torch
 import triton
@@ -62,6 +62,30 @@ def _swoosh(
     if above is not None:
         sigmoid = tl.where(value > shift, 1.0, e) / (1 + e)
         tl.store(below + here, tl.load(above + here, inside) * (sigmoid - slope) * scale, inside)
+
+
+def pushed(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
+    result, size = torch.empty_like(gradient), x.numel() // x.shape[0]
+    _pushed[_divided(size, _ELEMENTS), x.shape[0]](gradient, x, at_zero, slope, result, size, len(slope), _ELEMENTS)
+    return result
+
+
+@triton.jit
+def _pushed(
+    gradient: tl.tensor,
+    x: tl.tensor,
+    at_zero: tl.tensor,
+    slope: tl.tensor,
+    result: tl.tensor,
+    size: int,
+    channels: int,
+    ELEMENTS: tl.constexpr,
+) -> None:
+    within = tl.program_id(0) * ELEMENTS + tl.arange(0, ELEMENTS)
+    inside, here = within < size, tl.program_id(1).to(tl.int64) * size + within
+    above = tl.load(gradient + here, inside).to(tl.float32)
+    push = tl.load(at_zero + within % channels) + tl.load(slope + within % channels) * tl.load(x + here, inside)
+    tl.store(result + here, above + tl.abs(above) * push, inside)
 
 
 def depthwise(x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:

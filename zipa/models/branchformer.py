@@ -75,8 +75,8 @@ class Position(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.direction * (self.size / torch.linalg.vector_norm(self.direction, dim=(0, 1), keepdim=True))
-        y = F.conv1d(x.mT, weight, self.bias, padding=weight.shape[-1] // 2, groups=self.groups)
-        return F.gelu(y[..., : x.shape[1]].mT)
+        y = F.conv1d(x.transpose(1, 2), weight, self.bias, padding=weight.shape[-1] // 2, groups=self.groups)
+        return F.gelu(y[..., : x.shape[1]].transpose(1, 2))
 
 
 def _feed_forward(config: BranchformerConfig) -> nn.Module:
@@ -120,7 +120,7 @@ class Block(nn.Module):
         query, key, value = (
             part(x).unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (self.query, self.key, self.value)
         )
-        attended = F.scaled_dot_product_attention(query, key, value, valid.mT[:, None])
+        attended = F.scaled_dot_product_attention(query, key, value, valid[:, None, None, :, 0])
         return self.attention_output(attended.transpose(1, 2).flatten(2))
 
     def _convolve(self, x: Tensor, valid: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zipa.kernels.balance import moments, pushed
 from zipa.models.schedule import Curve, Periodic, Schedule
 
 _TINY = 1e-20
@@ -52,9 +53,8 @@ def _balance(gradient: Tensor, x: Tensor, limits: Tensor, _: None) -> Tensor:
     rms_limits = math.sqrt(math.pi / 2) * limits[2:4]
     strength = 0.04 * Periodic.PERIOD * limits[4]
 
-    frames = tuple(range(x.ndim - 1))
-    x = x.float()
-    mean, square = x.mean(frames), x.square().mean(frames).clamp(min=_TINY)
+    mean, square = moments(x)
+    square = square.clamp(min=_TINY)
     variance = (square - mean**2).clamp(min=1e-10)
     offset, rms = mean * variance.rsqrt(), square.sqrt()
     lower_offset = (offset - offset.clamp(offset_limits[0], offset_limits[1])).sign() * variance.rsqrt()
@@ -63,8 +63,7 @@ def _balance(gradient: Tensor, x: Tensor, limits: Tensor, _: None) -> Tensor:
     slope = lower_rms - lower_offset * mean / variance
     at_mean = lower_offset + lower_rms * mean
     scale = strength / torch.hypot(at_mean, slope * variance.sqrt()).clamp(min=_TINY)
-    push = torch.addcmul((at_mean - slope * mean) * scale, x, slope * scale)
-    return torch.addcmul(gradient, gradient.abs(), push.to(gradient.dtype))
+    return pushed(gradient, x, (at_mean - slope * mean) * scale, slope * scale)
 
 
 class Whitener(Periodic):

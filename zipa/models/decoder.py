@@ -27,7 +27,7 @@ class Decoder(nn.Module):
 
     def __init__(self, config: DecoderConfig, encoder_dim: int, token_count: int) -> None:
         super().__init__()
-        dim = config.dim
+        dim, self.share = config.dim, config.weight
         self.embedding = nn.Embedding.from_pretrained(torch.empty(token_count, dim).uniform_(-1, 1), False)
         self.from_encoder = nn.Linear(encoder_dim, dim)
         self.layers = nn.ModuleList(

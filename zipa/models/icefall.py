@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from zipa.models.model import ModelConfig
+from zipa.errors import ZipaError
+from zipa.models.model import ModelConfig, PhoneModel
 from zipa.models.transducer import TransducerConfig
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.front_end import BANDS, CHANNELS
@@ -45,6 +47,61 @@ _RENAMES = [
         r"^simple_lm_proj": "transducer.simple_from_decoder",
     }.items()
 ]
+
+_RENAMES_BACK = {
+    r"^encoder\.front_end\.(.*)depthwise": r"encoder_embed.\1convnext.depthwise",
+    r"^encoder\.front_end\.": "encoder_embed.",
+    **{rf"convolutions\.{ours}": f"conv.{theirs}" for ours, theirs in enumerate((0, 4, 7))},
+    r"expand": "convnext.pointwise_conv1",
+    r"contract": "convnext.pointwise_conv2",
+    r"depthwise": "depthwise_conv",
+    r"embed\.norm": "embed.out_norm",
+    r"embed\.output": "embed.out",
+    r"stacks\.(\d+)\.bypass": r"stacks.\1.out_combiner",
+    r"stacks": "encoders",
+    r"^encoder\.downsample": "encoder.downsample_output",
+    r"logits": "bias",
+    r"middle_bypass": "bypass_mid",
+    r"\.scale$": ".bypass_scale",
+    r"\.attention": ".self_attn",
+    r"nonlinear_attention": "nonlin_attention",
+    r"convolution": "conv_module",
+    r"position": "linear_pos",
+    r"^ctc": "ctc_output.1",
+    r"^transducer\.embedding": "decoder.embedding",
+    r"^transducer\.mix": "decoder.conv",
+    r"^transducer\.output": "joiner.output_linear",
+    r"^transducer\.from_(encoder|decoder)": r"joiner.\1_proj",
+    r"^transducer\.simple_from_encoder": "simple_am_proj",
+    r"^transducer\.simple_from_decoder": "simple_lm_proj",
+    r"\.input\.": ".in_proj.",
+    r"\.output\.": ".out_proj.",
+}
+
+
+def state_dict(model: PhoneModel) -> dict[str, Tensor]:
+    """The weights as the original code has them."""
+    shape = model.config.encoder
+    if not isinstance(shape, ZipformerConfig) or shape.front_end != "convnext" or model.conditioning:
+        raise ZipaError(
+            "icefall has only the Zipformer with the convnext front end and no conditioning; export to onnx"
+        )
+    state = {"encoder.downsample_output.bias": torch.zeros(1)}
+    for key, tensor in model.state_dict().items():
+        if key.startswith(("spelling.", "decoder.")):  # the other heads do without these
+            continue
+        for old, new in _RENAMES_BACK.items():
+            key = re.sub(old, new, key)
+        if (stack := re.match(r"encoder\.encoders\.(\d+)\.(?=layers)", key)) and shape.downsampling[int(stack[1])] > 1:
+            key = f"{stack[0]}encoder.{key[stack.end() :]}"
+        if "pointwise_conv" in key and tensor.ndim == 2:
+            tensor = tensor[..., None, None]
+        elif key == "encoder_embed.out.weight":
+            tensor = tensor.unflatten(1, (BANDS, CHANNELS)).mT.flatten(1)
+        elif key.endswith(".bypass.bypass_scale"):
+            state[key.replace(".bypass.", ".")] = torch.full_like(tensor, 0.5)  # see _UNUSED
+        state[key] = tensor.clone()
+    return state
 
 
 def convert(state: Mapping[str, Tensor], settings: Mapping[str, Any]) -> tuple[ModelConfig, dict[str, Tensor]]:

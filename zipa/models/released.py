@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from zipa.console import log
+from zipa.console import log, shows_progress
 from zipa.errors import ZipaError, unknown
 from zipa.hub import reaching
 
@@ -31,6 +31,10 @@ RELEASES = {
 XEUS = Release("espnet/xeus", _NON_COMMERCIAL, ("*.pth",))
 
 
+def is_non_commercial(licence: str) -> bool:
+    return bool(re.search(r"\bNC\b|non-?commercial", licence, re.I))
+
+
 def release_named(name: str) -> Release:
     """For a name that is not a path on the disk."""
     by_repository = {release.repository: release for release in RELEASES.values()}
@@ -52,6 +56,7 @@ def fetch(release: Release) -> Path:
     """The model's folder or checkpoint file. Once it is in the hub's cache, the network is not used."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
+    from huggingface_hub.utils import enable_progress_bars
 
     def model_in(folder: str) -> Path | None:
         checkpoints = sorted(Path(folder).rglob(release.files[0]), key=lambda path: ("old" not in path.name, path))
@@ -66,7 +71,10 @@ def fetch(release: Release) -> Path:
         except LocalEntryNotFoundError:
             found = None
         if found is None:
-            log.info("downloading %s (licence: %s)", release.repository, release.licence)
+            terms = release.licence + ", for non-commercial use only" * is_non_commercial(release.licence)
+            log.info("downloading %s (licence: %s)", release.repository, terms)
+            if shows_progress():
+                enable_progress_bars()
             found = model_in(snapshot_download(release.repository, allow_patterns=list(release.files)))
     if found is None:
         raise ZipaError(f"{release.repository} holds no checkpoint and no zipa model")

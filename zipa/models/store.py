@@ -1,7 +1,6 @@
 """Models on disk: a folder of `config.json`, `model.safetensors` and `tokens.txt`."""
 
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -37,19 +36,20 @@ def save_model(model: PhoneModel, folder: Path) -> None:
     features |= {"mel_bins": MEL_BINS} if model.features.kind == "fbank" else {}
     description = _Description(FORMAT_VERSION, model.config, features, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
-    write_text(folder / "LICENCES.txt", _licences(model.sources))
+    write_licences(model, folder)
     model.tokens.save(folder / "tokens.txt")
     weights = {name: tensor.detach().to("cpu", copy=True) for name, tensor in model.state_dict().items()}
     # Written by Python so that the file gets the user's usual permissions, and a full disk is an OSError.
     (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights))
 
 
-def _licences(sources: list[dict[str, str]]) -> str:
-    restricted = any(re.search(r"\bNC\b|non-?commercial", source["licence"], re.I) for source in sources)
+def write_licences(model: PhoneModel, folder: Path, ending: str = "") -> None:
+    sources = model.sources
+    restricted = any(released.is_non_commercial(source["licence"]) for source in sources)
     lines = ["This model has learnt from these sources, directly or through its teachers:"]
     lines += [f"- {source['name']} (licence: {source['licence']})" for source in sources]
     lines += ["NON-COMMERCIAL: at least one of them allows only non-commercial use."] * restricted
-    return "\n".join(lines) + "\n"
+    write_text(folder / "LICENCES.txt", "\n".join(lines) + "\n" + ending)
 
 
 def model_digest(model: PhoneModel) -> str:
@@ -70,10 +70,19 @@ def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = 
         return _open_foreign(path, token_list)
     for folder in (path / "model", path):
         if (folder / "model.safetensors").exists():
-            return _open_folder(folder, token_list)
+            foreign_vocabulary = (folder / "ipa_vocab.json").exists() and not (folder / "tokens.txt").exists()
+            return (
+                _open_foreign(folder / "model.safetensors", token_list)
+                if foreign_vocabulary
+                else _open_folder(folder, token_list)
+            )
     if (path / "checkpoints").exists():
         raise ZipaError(f"{path} has not finished training; pass one of the folders in {path / 'checkpoints'}")
-    raise ZipaError(f"{path} holds no model.safetensors; for another project's checkpoint, pass the file itself")
+    if len(checkpoints := sorted([*path.glob("*.pth"), *path.glob("*.pt")])) == 1:
+        return _open_foreign(checkpoints[0], token_list)
+    if any(path.glob("*.onnx")):
+        raise ZipaError(f"{path} is an ONNX export, which can only be run; pass the model that it was made from")
+    raise ZipaError(f"{path} holds no model.safetensors, nor just one .pth or .pt file; pass the file itself")
 
 
 def average_models(folders: Sequence[Path]) -> PhoneModel:

@@ -46,8 +46,12 @@ class Transducer(nn.Module):
         # The grouped convolution has one output position, so it is a small matrix product for each group.
         groups = self.mix.groups
         inputs = embedded.reshape(-1, self.context, groups, GROUP_WIDTH).permute(2, 0, 3, 1).flatten(2)
-        mixed = inputs @ self.mix.weight.view(groups, GROUP_WIDTH, -1).mT
+        mixed = inputs @ self.mix.weight.view(groups, GROUP_WIDTH, -1).transpose(1, 2)
         return self.constrain_state(mixed.transpose(0, 1).reshape(*contexts.shape[:-1], -1).relu())
+
+    def predict(self, contexts: Tensor) -> Tensor:
+        """The decoder's input to the joiner."""
+        return self.from_decoder(self.decode(contexts))
 
     def decode_labels(self, labels: Tensor) -> Tensor:
         """The state before each token of (batch, tokens), and after the last: (batch, tokens + 1, decoder_dim)."""

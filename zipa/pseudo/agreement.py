@@ -1,9 +1,7 @@
 """How far apart several transcripts of the same utterances are, and what they say in common."""
 
 import itertools
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -11,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from zipa.scoring.distance import distances_between
 from zipa.scoring.features import feature_costs
 from zipa.scoring.protocols import normalised_phones
+from zipa.search.consensus import vote
 
 
 class Transcripts:
@@ -44,27 +43,3 @@ class Transcripts:
         """Each utterance as most voices have it, phone by phone."""
         strings = self._phones.as_strings()
         return [vote([strings[i] for i in rows]).translate(self._phones.names) for rows in self._rows.T.tolist()]
-
-
-def vote(strings: Sequence[str]) -> str:
-    """Start from the string nearest to the others, and make each change that has more votes than leaving it.
-
-    Ties go to the earlier string.
-    """
-    pivot = min(strings, key=lambda one: sum([Levenshtein.distance(one, other) for other in strings]))
-    # Place 2i is the gap before character i, and place 2i + 1 that character.
-    proposals: dict[int, list[str]] = defaultdict(list)
-    for other in strings:
-        changes: dict[int, str] = {}
-        edits: list[Any] = Levenshtein.editops(pivot, other).as_list()
-        for kind, i, j in edits:
-            place = 2 * i + (kind != "insert")
-            changes[place] = changes.get(place, "") + ("" if kind == "delete" else other[j])
-        for place, text in changes.items():
-            proposals[place].append(text)
-    voted = pivot
-    for place in sorted((place for place, texts in proposals.items() if len(texts) > 1), reverse=True):
-        ((text, votes),) = Counter(proposals[place]).most_common(1)
-        if votes > len(strings) - len(proposals[place]):
-            voted = voted[: place // 2] + text + voted[(place + 1) // 2 :]
-    return voted

@@ -13,14 +13,15 @@ import torch
 from filelock import FileLock
 
 from zipa.audio import SAMPLE_RATE
+from zipa.audio.read import Recording
 from zipa.console import log, progress_bar, show_messages
 from zipa.data.provenance import Source
 from zipa.data.shar import mark_dropped, shard_paths, shard_writer, why_dropped, write_manifest
 from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import digest, staged
-from zipa.inference.recogniser import Recogniser, Transcriber, transcribe_with_all
-from zipa.models.device import keep_freed_memory
-from zipa.models.store import model_digest, open_model
+from zipa.inference.engine import open_engine
+from zipa.inference.recogniser import Recogniser
+from zipa.inference.transcriber import Transcriber, transcribe_with_all
 from zipa.processes import parallel_map
 from zipa.pseudo.pool import PoolShard, open_pool
 from zipa.pseudo.store import Run, StoredShard, Teacher, language_of, write_run
@@ -37,15 +38,15 @@ class Faculty:
     def describe(self) -> list[Teacher]:
         teachers: dict[str, Teacher] = {}
         for name in self.models:
-            model = open_model(name)
-            key = digest(model_digest(model), self.precision, self.method)
+            model = open_engine(name, "cpu")
+            key = digest(model.digest(), self.precision, self.method)
             if key in teachers:  # it would agree with itself
                 log.warning("%s is the same model as %s, and counts once", name, teachers[key].name)
             teachers.setdefault(key, Teacher(name, key, [Source(**source) for source in model.sources]))
         return list(teachers.values())
 
     def transcriber(self, teacher: Teacher, device: str) -> Transcriber:
-        return Recogniser(open_model(teacher.name), device, self.precision).transcriber(self.method)
+        return Recogniser(open_engine(teacher.name, device, self.precision)).transcriber(self.method)
 
 
 def label_pool(
@@ -84,7 +85,6 @@ def _work(
     device, shards = share
     if in_worker:
         show_messages()
-    keep_freed_memory()
     store.mkdir(parents=True, exist_ok=True)
     loaded: dict[str, Transcriber] = {}
     with progress_bar(shown=not in_worker) as bar:
@@ -104,7 +104,7 @@ def _label_shard(
 ) -> None:
     names: dict[str, None] = {}
 
-    def waveforms(draft: Path | None) -> Iterator[np.ndarray]:
+    def waveforms(draft: Path | None) -> Iterator[Recording]:
         """The shard's audio. The first time through, its cuts are written to `draft` as well."""
         cuts: list[dict[str, Any]] = []
         with ExitStack() as stack:
@@ -116,7 +116,7 @@ def _label_shard(
                     mark_dropped(cut, "duplicate id")
                 elif audio is not None:
                     names[cut["id"]] = None
-                    yield audio
+                    yield Recording(audio)
                 if copy:  # a lost recording keeps its place in the archive, as a moment of silence
                     kept = audio if isinstance(audio, np.ndarray) and len(audio) else np.zeros(SAMPLE_RATE // 100)
                     custom = {key: value for key, value in cut["custom"].items() if key != "pointer"}
@@ -133,7 +133,10 @@ def _label_shard(
         draft = None if stored.folder.exists() else stack.enter_context(staged(stored.folder))
         if draft:
             draft.mkdir()
-        texts = [[result.text for result in results] for results in transcribe_with_all(transcribers, waveforms(draft))]
+        texts = []
+        for results in transcribe_with_all(transcribers, waveforms(draft)):
+            assert not isinstance(results, AudioError)  # the clips have been read already
+            texts.append([result.text for result in results])
         if not draft and (lost := [c["id"] for c in stored.cuts() if not why_dropped(c) and c["id"] not in names]):
             raise ZipaError(f"earlier teachers heard {some(lost, 3)}, which cannot be read now; is the pool in reach?")
         for number, teacher in enumerate(teachers):

@@ -16,13 +16,13 @@ import numpy as np
 
 from zipa.audio.cutting import cut_at_pauses, cut_at_random
 from zipa.audio.read import AUDIO_FILES, read_audio
-from zipa.corpora.base import find_files, required
+from zipa.corpora.base import required
 from zipa.data.index import load_member, load_unarchived, shards_of
 from zipa.data.pointers import Pointer, pointing_cut
 from zipa.data.provenance import Source, sources_of
 from zipa.data.shar import audio_members, read_manifest, why_dropped
 from zipa.errors import AudioError, ZipaError, some
-from zipa.files import digest, fingerprint
+from zipa.files import digest, find_files, fingerprint
 from zipa.ipa.languages import UNKNOWN, language_code
 
 _VOXLINGUA, _MMS = Source("VoxLingua107", "CC-BY-4.0"), Source("MMS ulab v2", "CC-BY-NC-SA-4.0")

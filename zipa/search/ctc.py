@@ -8,8 +8,9 @@ from zipa.search.inventory import Automaton
 
 
 def greedy_search(log_probs: np.ndarray, blank_penalty: float = 0.0) -> Hypothesis:
-    scores = _penalised(log_probs, blank_penalty)
-    return _collapse(scores.argmax(1), log_probs, float(scores.max(1).sum()))
+    scores = _penalised(log_probs, blank_penalty) if blank_penalty else log_probs
+    path = scores.argmax(1)
+    return _collapse(path, log_probs, float(scores[np.arange(len(path)), path].sum()))
 
 
 def prefix_beam_search(
@@ -32,6 +33,8 @@ def _collapse(path: np.ndarray, log_probs: np.ndarray, score: float) -> Hypothes
     """Merge the repeats of a token for each frame, and drop its blanks."""
     firsts = np.flatnonzero(np.diff(path, prepend=-1))
     lasts = np.append(firsts[1:], len(path)) - 1
-    peaks = np.maximum.reduceat(log_probs[np.arange(len(path)), path], firsts)
+    # Sorting by run, then by probability, brings each run's most confident frame to its first place.
+    runs = np.repeat(np.arange(len(firsts)), lasts + 1 - firsts)
+    peaks = np.lexsort((-log_probs[np.arange(len(path)), path], runs))[firsts]
     spoken = path[firsts] != BLANK
-    return Hypothesis(path[firsts[spoken]], firsts[spoken], lasts[spoken], np.exp(peaks[spoken]), score)
+    return Hypothesis.of(path[firsts[spoken]], firsts[spoken], lasts[spoken], log_probs[peaks[spoken]], score)

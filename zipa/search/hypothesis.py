@@ -9,6 +9,8 @@ from zipa.errors import ZipaError, unknown
 
 METHODS = ("greedy", "beam")
 WIDEST_BEAM = 4096
+RIVALS = 3
+"""The most alternatives that are given for a phone."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,31 @@ class Hypothesis(NamedTuple):
     last_frames: np.ndarray
     confidences: np.ndarray
     """The model's probability for the token, at its most confident frame."""
+    rivals: np.ndarray
+    """(token, rival): the likeliest tokens at that frame, which may include this one and the blank."""
+    rival_chances: np.ndarray
     score: float
     """The log probability of the alignments that the search kept, less blank penalties."""
 
+    @classmethod
+    def of(
+        cls, token_ids: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, log_probs: np.ndarray, score: float
+    ) -> "Hypothesis":
+        """`log_probs` has a row for each token."""
+        rows, left = np.arange(len(token_ids)), log_probs.copy()
+        rivals, chances = np.empty((len(rows), RIVALS + 1), np.int32), np.empty((len(rows), RIVALS + 1), np.float32)
+        for rank in range(RIVALS + 1):
+            rivals[:, rank] = best = left.argmax(1)
+            chances[:, rank], left[rows, best] = left[rows, best], -np.inf
+        return cls(token_ids, firsts, lasts, np.exp(log_probs[rows, token_ids]), rivals, np.exp(chances), score)
 
-NO_HYPOTHESIS = Hypothesis(*np.zeros((4, 0), np.int64), score=0.0)  # type: ignore[misc]
-"""For audio that is too short to give a frame."""
+    def later_by(self, frames: int) -> "Hypothesis":
+        return (
+            self._replace(first_frames=self.first_frames + frames, last_frames=self.last_frames + frames)
+            if frames
+            else self
+        )
+
+
+NO_HYPOTHESIS = Hypothesis.of(*np.zeros((3, 0), np.int64), np.zeros((0, 1), np.float32), 0.0)  # type: ignore[call-arg]
+"""For audio that is silent, or too short to give a frame."""

@@ -7,15 +7,12 @@ from torch.nn.utils.rnn import pad_sequence
 from zipa.models.decoder import Decoder
 from zipa.search.hypothesis import Hypothesis
 
-_MOST_FRAMES = 2000
-"""A decoder is lost in audio much longer than it was trained on, so beyond 40 s CTC decides alone."""
 _AT_ONCE = 16
 
 
-def rescore(decoder: Decoder, weight: float, frames: Tensor, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+def rescore(decoder: Decoder, frames: Tensor, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """Rank one utterance's hypotheses by a mix of their scores and the decoder's. `frames` is (time, width)."""
-    if len(frames) > _MOST_FRAMES:
-        return hypotheses
+    weight = decoder.share
     losses: list[float] = []
     for start in range(0, len(hypotheses), _AT_ONCE):
         labels = [torch.from_numpy(hypothesis.token_ids) for hypothesis in hypotheses[start : start + _AT_ONCE]]

@@ -3,22 +3,33 @@
 With a width of 1 it is greedy search. The loop never waits for the device.
 """
 
+from typing import Protocol
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from zipa.ipa.tokens import BLANK
-from zipa.models.transducer import NOTHING, Transducer
-from zipa.search.hypothesis import Hypothesis
+from zipa.models.transducer import NOTHING
+from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis
 from zipa.search.inventory import BARRED, Automaton
 
 _HASH_FACTOR = 6364136223846793005
 """Token sequences are compared by a 64-bit hash, which takes constant time at any length."""
 
 
+class Joining(Protocol):
+    """What a search needs of a transducer."""
+
+    context: int
+
+    def predict(self, contexts: Tensor) -> Tensor: ...
+    def join(self, from_encoder: Tensor, from_decoder: Tensor) -> Tensor: ...
+
+
 def beam_search(
-    head: Transducer,
+    head: Joining,
     frames: Tensor,
     lengths: Tensor,
     automaton: Automaton,
@@ -26,7 +37,7 @@ def beam_search(
     nbest: int = 1,
     blank_penalty: float = 0.0,
 ) -> list[list[Hypothesis]]:
-    """Each utterance's best hypotheses. `frames` (batch, time, joiner_dim) has been through `head.from_encoder`."""
+    """Each utterance's best hypotheses. `frames` (batch, time, joiner_dim) has been projected."""
     batch, time, _ = frames.shape
     device = frames.device
     moves, whole = (torch.from_numpy(table).to(device) for table in automaton)
@@ -40,18 +51,17 @@ def beam_search(
     # A slot holds its state in the automaton, the hashes of its tokens with and without the last, and its context.
     memory = torch.tensor([0, 1, 0, *[NOTHING] * (head.context - 1), BLANK], device=device).expand(batch, width, -1)
     choices = torch.empty(time, batch, width, dtype=torch.long, device=device)
-    log_confidences = torch.empty(time, batch, width, device=device)
 
     for t in range(time):
         state, context = memory[..., 0], memory[..., 3:]
-        log_probs = head.join(frames[:, t, None], head.from_decoder(head.decode(context))).float().log_softmax(-1)
+        log_probs = head.join(frames[:, t, None], head.predict(context)).float().log_softmax(-1)
         candidates = (scores[..., None] + torch.where(ended[t], only_blank, log_probs + costs[state])).flatten(1)
         if width > 1:
             candidates = _merge_twins(candidates, scores, memory)
         scores, chosen = candidates.topk(width)
         if len(whole) > 1:
             scores, chosen = _keep_a_whole_one(candidates, chosen, whole[moves[state]].flatten(1))
-        choices[t], log_confidences[t] = chosen, log_probs.flatten(1).gather(1, chosen)
+        choices[t] = chosen
 
         token = chosen[..., None] % token_count
         memory = memory.gather(1, (chosen[..., None] // token_count).expand_as(memory))
@@ -60,7 +70,11 @@ def beam_search(
         memory = torch.where(token == BLANK, memory, torch.cat(extended, dim=-1))
 
     scores, slots = scores.masked_fill(~whole[memory[..., 0]], -torch.inf).topk(min(nbest, width))
-    return _trace_back(token_count, *(x.cpu().numpy() for x in (choices, log_confidences, slots, scores)))
+    paths = _trace_back(token_count, choices.cpu().numpy(), slots.cpu().numpy())
+    return [
+        [_hypothesis(head, own, path, score) for path, score in zip(beam, totals, strict=True) if score > -np.inf]
+        for own, beam, totals in zip(frames, paths, scores.tolist(), strict=True)
+    ]
 
 
 def _merge_twins(candidates: Tensor, scores: Tensor, memory: Tensor) -> Tensor:
@@ -87,20 +101,18 @@ def _keep_a_whole_one(candidates: Tensor, chosen: Tensor, is_whole: Tensor) -> t
     return candidates.gather(1, chosen), chosen
 
 
-def _trace_back(
-    token_count: int, choices: np.ndarray, log_confidences: np.ndarray, slots: np.ndarray, scores: np.ndarray
-) -> list[list[Hypothesis]]:
-    utterances = np.arange(len(slots))[:, None]
-    tokens = np.empty((*slots.shape, len(choices)), np.int64)
-    confidences = np.empty(tokens.shape, np.float32)
+def _trace_back(token_count: int, choices: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """(utterance, rank, time): the token at each frame."""
+    utterances, paths = np.arange(len(slots))[:, None], np.empty((*slots.shape, len(choices)), np.int64)
     for t in reversed(range(len(choices))):
-        confidences[..., t] = np.exp(log_confidences[t, utterances, slots])
-        slots, tokens[..., t] = np.divmod(choices[t, utterances, slots], token_count)
-    results: list[list[Hypothesis]] = [[] for _ in scores]
-    for utterance, rank in np.argwhere(scores > -np.inf):
-        at = np.flatnonzero(tokens[utterance, rank] != BLANK)
-        score = float(scores[utterance, rank])
-        results[utterance].append(
-            Hypothesis(tokens[utterance, rank, at], at, at, confidences[utterance, rank, at], score)
-        )
-    return results
+        slots, paths[..., t] = np.divmod(choices[t, utterances, slots], token_count)
+    return paths
+
+
+def _hypothesis(head: Joining, frames: Tensor, path: np.ndarray, score: float) -> Hypothesis:
+    at = np.flatnonzero(path != BLANK)
+    if not len(at):
+        return NO_HYPOTHESIS._replace(score=score)
+    history = torch.tensor([*[NOTHING] * (head.context - 1), BLANK, *path[at[:-1]]], device=frames.device)
+    logits = head.join(frames[at], head.predict(history.unfold(0, head.context, 1)))
+    return Hypothesis.of(path[at], at, at, logits.float().log_softmax(-1).cpu().numpy(), score)

@@ -13,12 +13,13 @@ from torch.utils.checkpoint import checkpoint
 from zipa.data.augment import spec_augment
 from zipa.data.batches import Batch
 from zipa.errors import ZipaError
+from zipa.kernels.choice import use_kernels
 from zipa.losses.objective import Objective
 from zipa.models.device import autocast, keep_freed_memory
 from zipa.models.model import PhoneModel
 from zipa.models.schedule import REFERENCE_BATCH_SECONDS, Pacer
 from zipa.training.config import TrainConfig
-from zipa.training.optim import Adam, FlatOptimiser, OptimiserConfig, ScaledAdam, learning_rate
+from zipa.training.optim import Adam, FlatOptimiser, OptimiserConfig, ScaledAdam, ScaledMuon, learning_rate
 
 
 def _body(model: PhoneModel) -> list[Tensor]:
@@ -31,7 +32,8 @@ def _optimiser(model: PhoneModel, config: OptimiserConfig) -> FlatOptimiser:
     front_end = model.encoder.front_end.requires_grad_(config.front_end_scale > 0)
     scales = dict.fromkeys(_body(model), config.encoder_scale)
     scales.update(dict.fromkeys(front_end.parameters(), config.encoder_scale * config.front_end_scale))
-    return (Adam if config.kind == "adam" else ScaledAdam)(model.parameters(), config.clipping, scales)
+    kinds = {"scaled-adam": ScaledAdam, "scaled-muon": ScaledMuon, "adam": Adam}
+    return kinds[config.kind](model.parameters(), config.clipping, scales)
 
 
 class Learner:
@@ -39,6 +41,7 @@ class Learner:
 
     def __init__(self, model: PhoneModel, config: TrainConfig, device: torch.device) -> None:
         keep_freed_memory()
+        use_kernels()
         self.model, self.config, self.device = model.to(device), config, device
         self.objective = Objective(model, config.loss)
         self.optimiser = _optimiser(model, config.optimiser)
@@ -80,11 +83,13 @@ class Learner:
             ) from None
         self.optimiser.zero_grad()
 
-    def learning_rate(self, audio_seconds: float) -> float:
-        return learning_rate(self.config.optimiser, audio_seconds / self.config.batch_seconds)
+    def learning_rate(self, audio_seconds: float, share_done: float) -> float:
+        return learning_rate(self.config.optimiser, audio_seconds / self.config.batch_seconds, share_done)
 
-    def step(self, batches: Sequence[Batch], audio_seconds: float) -> tuple[dict[str, Tensor], Tensor]:
-        """Learn from this rank's batches, given the audio seen so far.
+    def step(
+        self, batches: Sequence[Batch], audio_seconds: float, share_done: float = 0.0
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """Learn from this rank's batches, given the audio seen so far and the share of the run that is done.
 
         Returns the sum of each loss, with the number of `tokens` it is over, and the gradient's norm.
         """
@@ -107,7 +112,7 @@ class Learner:
             torch._foreach_zero_([parameter.grad for parameter in self._body if parameter.grad is not None])
         # The sum over `batch_seconds` of audio, so that the optimiser's moments hold on any number of ranks.
         scale = self.config.batch_seconds / (self._passes * self.config.max_duration)
-        return sums, self.optimiser.step(self.learning_rate(audio_seconds), scale)
+        return sums, self.optimiser.step(self.learning_rate(audio_seconds, share_done), scale)
 
     def _pass(self, batch: Batch, batch_count: float) -> dict[str, Tensor]:
         # Seeding by batch makes masks and dropout the same on whichever rank, and after whatever resumption.

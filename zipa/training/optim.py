@@ -1,17 +1,18 @@
-"""ScaledAdam and Eden (Yao et al., arXiv 2310.11230), and Adam."""
+"""ScaledAdam and Eden (Yao et al., arXiv 2310.11230), ScaledAdam with orthogonal steps, and Adam."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from zipa.settings import NonNegative, Positive, Settings
+from zipa.settings import NonNegative, Positive, Settings, Share
 
 
 class OptimiserConfig(Settings, frozen=True):
-    kind: Literal["scaled-adam", "adam"] = "scaled-adam"
+    kind: Literal["scaled-adam", "scaled-muon", "adam"] = "scaled-adam"
     schedule: Literal["eden", "linear"] = "eden"
     lr: Positive = 0.035
     lr_batches: Positive = 7500.0
@@ -21,6 +22,8 @@ class OptimiserConfig(Settings, frozen=True):
     hold: NonNegative = 0.0
     decay: NonNegative = 0.0
     """The linear schedule stays level for `hold` batches, then falls to a twentieth over `decay`. 0 never falls."""
+    cool_down: Share = 0.0
+    """Over this last share of the run, whichever limit ends it, either schedule is brought down to nothing."""
     clipping: Positive = 2.0
     """ScaledAdam clips gradients at this many times their recent median norm, and Adam at this norm."""
     encoder_scale: Positive = 1.0
@@ -31,7 +34,12 @@ class OptimiserConfig(Settings, frozen=True):
     """For this many batches only the heads learn."""
 
 
-def learning_rate(config: OptimiserConfig, batch_count: float) -> float:
+def learning_rate(config: OptimiserConfig, batch_count: float, share_done: float = 0.0) -> float:
+    left = min(max(1 - share_done, 0) / config.cool_down, 1) if config.cool_down else 1
+    return _scheduled(config, batch_count) * left
+
+
+def _scheduled(config: OptimiserConfig, batch_count: float) -> float:
     """Eden's factor for epochs is left out: ZIPA's data repeats within one endless epoch."""
     if config.schedule == "eden":
         warmth = min(batch_count / config.warm_up, 1.0) if config.warm_up else 1.0
@@ -45,6 +53,7 @@ _SCALE_LR = 0.1
 """Scalars, and the scales of tensors, learn at this share of the rate."""
 _LEAST_RMS, _MOST_RMS, _MOST_SCALAR, _MOST_SCALE_STEP = 1e-5, 3.0, 10.0, 0.1
 _SCALE_PERIOD, _CLIPPING_PERIOD, _EARLY_CLIPPING_STEPS = 4, 100, (10, 20, 40)
+_NARROWEST_MATRIX, _ITERATIONS = 16, 3
 _ROW = 128
 _SLAB_ROWS = {"cpu": 2048, "cuda": 1 << 18}
 """On a CPU a slab stays in the cache from one operation to the next; on a GPU it bounds the temporary memory."""
@@ -62,6 +71,7 @@ class FlatOptimiser(ABC):
     ) -> None:
         """`scales` multiply the learning rates of some parameters."""
         tensors = [parameter for parameter in parameters if parameter.requires_grad]
+        self._shapes = [tensor.shape for tensor in tensors]
         device = tensors[0].device
         self._clipping = clipping
         self._scales = torch.tensor([(scales or {}).get(tensor, 1.0) for tensor in tensors], device=device)
@@ -161,11 +171,14 @@ class ScaledAdam(FlatOptimiser):
             change = gradient.div_(square.sqrt().add_(_EPSILON * root_correction)).mul_(step_size[slab])
             if growth is not None:
                 change.addcmul_(weights, growth[slab])
-            weights.addcmul_(state["momentum"][slab].lerp_(change, moving * (1 - _BETA1)), moving)
-            gradient.zero_()
+            self._move(slab, state["momentum"][slab].lerp_(change, moving * (1 - _BETA1)), moving)
         self._weights[self._scalar_rows] = self._weights[self._scalar_rows].clamp(-_MOST_SCALAR, _MOST_SCALAR)
         self.steps += 1
         return norm
+
+    def _move(self, slab: slice, momentum: Tensor, moving: Tensor) -> None:
+        self._weights[slab].addcmul_(momentum, moving)
+        self._gradients[slab].zero_()
 
     def _per_tensor(self, row_sums: Tensor) -> Tensor:
         # Unlike index_add, this adds in a fixed order on a GPU, so that all ranks keep the same weights.
@@ -200,3 +213,45 @@ class ScaledAdam(FlatOptimiser):
         growth = -lr * _SCALE_LR * self._scales * correction**0.5 * gradients.sum(0) / (square.sqrt() + _EPSILON)
         growth = growth.clamp(-_MOST_SCALE_STEP, _MOST_SCALE_STEP).minimum((_MOST_RMS - rms) / rms)
         return torch.where(self._is_scalar | (rms < _LEAST_RMS), 0.0, growth)
+
+
+class ScaledMuon(ScaledAdam):
+    """Each matrix's step keeps the size that ScaledAdam gives it, but is spread evenly over all directions.
+
+    The idea is Muon's (Jordan et al. 2024), as are the coefficients of the iteration.
+    """
+
+    def _further_state(self) -> dict[str, Tensor]:
+        alike = defaultdict(list)
+        for shape, rows in zip(self._shapes, torch.arange(len(self._owner)).split(self._rows.tolist()), strict=True):
+            if len(shape) > 1 and min(shape[0], shape[1]) >= _NARROWEST_MATRIX:
+                alike[shape[0], shape[1:].numel()].append(rows)
+        self._matrices = {shape: torch.stack(rows).to(self._owner.device) for shape, rows in alike.items()}
+        return super()._further_state()
+
+    def _move(self, slab: slice, momentum: Tensor, moving: Tensor) -> None:
+        steps = self._gradients  # which have been used, and lend their room
+        torch.mul(momentum, moving, out=steps[slab])
+        if slab == self._slabs[-1]:
+            for (height, width), rows in self._matrices.items():
+                padded = steps[rows]
+                matrices = padded.flatten(1)[:, : height * width].unflatten(1, (height, width))
+                matrices = matrices if height <= width else matrices.mT
+                matrices.copy_(_orthogonalised(matrices))
+                steps[rows] = padded
+            self._weights += steps
+            steps.zero_()
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Wide matrices with the same norms and singular vectors, and singular values that are all about equal."""
+
+    def norms(x: Tensor) -> Tensor:
+        return torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True, dtype=torch.float32) + 1e-30
+
+    sizes = norms(matrices)
+    x = (matrices / sizes).to(torch.bfloat16 if matrices.is_cuda else torch.float32)
+    for _ in range(_ITERATIONS):
+        square = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(square, square, square, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x * (sizes / norms(x))

@@ -17,6 +17,7 @@ from zipa.data.plan import Cursor, Step
 from zipa.data.spelling import learn_spelling
 from zipa.errors import AudioError, ZipaError, some
 from zipa.files import digest
+from zipa.inference.engine import TorchEngine
 from zipa.inference.recogniser import Recogniser, transcribe_each
 from zipa.models.store import read_weights
 from zipa.report import Report
@@ -131,7 +132,9 @@ class Trainer:
         began = time.monotonic() - progress.elapsed
         with closing(self._steps()) as steps:
             for step, loaded in steps:
-                sums, norm = self.learner.step([batch for batch, _ in loaded], progress.audio_seconds)
+                sums, norm = self.learner.step(
+                    [batch for batch, _ in loaded], progress.audio_seconds, self._share_done()
+                )
                 self._unchecked.append((step, norm))
                 for name, value in sums.items():
                     self._sums[name] = self._sums.get(name, 0) + value.nan_to_num(0, 0, 0) * norm.isfinite()
@@ -203,7 +206,7 @@ class Trainer:
             **({"pseudo_seconds": progress.pseudo_seconds} if self.feeds[1:] else {}),
             "elapsed": progress.elapsed,
             "audio_per_second": (progress.all_seconds - self._logged[0]) / (progress.elapsed - self._logged[1]),
-            "lr": self.learner.learning_rate(progress.audio_seconds),
+            "lr": self.learner.learning_rate(progress.audio_seconds, self._share_done()),
             "gradient_norm": self._norm,
             "skipped_steps": progress.skipped_steps,
             "cuts_left_out": total.received - total.kept,
@@ -214,10 +217,12 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         if (dev := self.dev) is None:
             return {}
-        transcriber = Recogniser(self.learner.model, self.world.device, self.config.precision).transcriber()
+        transcriber = Recogniser(
+            TorchEngine(self.learner.model, self.world.device, self.config.precision)
+        ).transcriber()
         own = (row for row in range(self.world.rank, len(dev), self.world.size) if dev.label(row))
         heard = {
-            row: r.text for row, r in transcribe_each(transcriber, own, dev.audio) if not isinstance(r, AudioError)
+            row: r.text for row, r in transcribe_each([transcriber], own, dev.audio) if not isinstance(r, AudioError)
         }
         texts = dict(sorted(item for part in self.world.gather(heard) for item in part.items()))
         if not (self._monitor and texts):

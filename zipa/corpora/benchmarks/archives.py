@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from zipa.corpora.base import T, find_files
+from zipa.corpora.base import T
 from zipa.errors import ZipaError
+from zipa.files import find_files
 
 
 class Member(NamedTuple):

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, dropping, find_files, required, stretches
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, dropping, required
 from zipa.corpora.benchmarks.archives import packed_or_not
 from zipa.data.provenance import Source
 from zipa.errors import LabelError
-from zipa.files import read_text
-from zipa.formats.tiers import Interval, parse_textgrid
+from zipa.files import find_files, read_text
+from zipa.formats.tiers import Interval, parse_textgrid, stretches
 from zipa.ipa.arpabet import arpabet_to_ipa
 
 _TIMIT_SILENT = {"h#", "pau", "bcl", "dcl", "gcl", "kcl", "pcl", "tcl"}

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import yaml
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, dropping, find_files, required, stretches
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, dropping, required
 from zipa.corpora.benchmarks.archives import packed_or_not
 from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError
-from zipa.files import read_text
+from zipa.files import find_files, read_text
 from zipa.formats.table import read_columns
-from zipa.formats.tiers import Interval, parse_textgrid
+from zipa.formats.tiers import Interval, parse_textgrid, stretches
 from zipa.ipa.xsampa import xsampa_to_ipa
 
 

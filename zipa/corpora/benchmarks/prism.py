@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_files, required
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
 from zipa.corpora.own.kaldi import kaldi_folders, read_map, read_recordings
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError, some
+from zipa.files import find_files
 
 _SOURCES = [Source("PRiSM's test sets", "varies by set; most are non-commercial")]
 _NAMES = {"l2arctic_perceived": "l2arctic", "gmuaccent": "accent-archive", "tusom2021": "tusom"}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from zipa.corpora.base import find_files, required
+from zipa.corpora.base import required
 from zipa.data.shar import read_manifest
 from zipa.errors import ZipaError
-from zipa.files import cache_folder, fingerprint, staged
+from zipa.files import cache_folder, find_files, fingerprint, staged
 
 
 def index_corrections(folder: Path) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from zipa.console import log
-from zipa.corpora.base import find_files, required, split_named
+from zipa.corpora.base import required, split_named
 from zipa.corpora.ipapack import layout
 from zipa.corpora.ipapack.corrections import index_corrections, look_up
 from zipa.corpora.labelling import Labelling, is_training
@@ -19,7 +19,7 @@ from zipa.corpora.shards import Shard, write_shards
 from zipa.data.provenance import Source
 from zipa.data.shar import audio_members, find_shards, mark_dropped, read_manifest, write_manifest
 from zipa.errors import UNREADABLE, LabelError, ZipaError
-from zipa.files import digest, fingerprint
+from zipa.files import digest, find_files, fingerprint
 from zipa.ipa.languages import language_code
 from zipa.report import Report
 

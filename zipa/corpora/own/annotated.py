@@ -12,15 +12,14 @@ from zipa.corpora.base import (
     Items,
     Utterance,
     dropping,
-    find_files,
     required,
     split_named,
-    stretches,
     with_held_out,
 )
 from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError, some
-from zipa.formats.tiers import Interval, read_tiers
+from zipa.files import find_files
+from zipa.formats.tiers import Interval, read_tiers, stretches
 
 _PAUSES = {"sil", "<sil>", "<p:>", "#", "_"}
 _SHORTEST_SENTENCE_SECONDS, _PAUSE_SECONDS = 0.5, 0.2
@@ -38,8 +37,8 @@ def read_annotated(root: Path, hints: Hints) -> Corpus:
 
 def _items(root: Path, annotations: list[Path], hints: Hints) -> Items:
     language = hints.language_or(None, root)
-    # Where a recording comes in two forms, WAV wins.
-    recordings = {path.with_suffix(""): path for path in find_files(root, AUDIO_FILES)}
+    wav_last = sorted(find_files(root, AUDIO_FILES), key=lambda path: path.suffix.lower() == ".wav")
+    recordings = {path.with_suffix(""): path for path in wav_last}
     wanted = {tier.lower() for tier in hints.tiers}
     seen: dict[str, None] = {}
     for path in annotations:

@@ -12,7 +12,6 @@ from zipa.corpora.base import (
     Hints,
     Items,
     Utterance,
-    find_files,
     required,
     split_named,
     with_held_out,
@@ -20,6 +19,7 @@ from zipa.corpora.base import (
 from zipa.data.index import CutIndex, load_unarchived
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
+from zipa.files import find_files
 
 _MANIFEST = r".*(cuts|supervisions).*\.jsonl?(\.gz)?"
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_files, required, split_for
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_for
 from zipa.data.provenance import Source
-from zipa.files import read_text
+from zipa.files import find_files, read_text
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _LINE = re.compile(rf"dialogId\(\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\)\s*dialogStr\(\s*{_STRING}")

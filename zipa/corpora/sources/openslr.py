@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_files, required, split_named, with_held_out
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_named, with_held_out
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
-from zipa.files import read_text
+from zipa.files import find_files, read_text
 from zipa.formats.table import keyed_lines, split_rows, table_lines
 
 

@@ -9,10 +9,10 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, find_files, required, split_named
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_named
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
-from zipa.files import read_text
+from zipa.files import find_files, read_text
 from zipa.formats.table import keyed_lines, read_columns, split_rows, table_lines
 
 _SPLITS = ("train", "dev", "test")

@@ -46,7 +46,7 @@ class AttentionWeights(nn.Module):
         seekers = self.skip_position(seekers).view(batch, frames, self.heads, -1)
         by_offset = self.position(positions).view(2 * frames - 1, self.heads, -1).permute(1, 2, 0)
         penalty = self.penalty if self.penalty and self.penalty.due and self.training else None
-        return attention_weights(queries @ keys.mT, seekers, by_offset, lengths, penalty)
+        return attention_weights(queries @ keys.transpose(2, 3), seekers, by_offset, lengths, penalty)
 
 
 class SelfAttention(nn.Module):

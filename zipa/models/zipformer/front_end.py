@@ -84,4 +84,4 @@ def _as_product(x: Tensor, convolution: nn.Conv1d) -> Tensor:
     """At this size, setting up a real convolution for each new length costs more than running it."""
     (stride,), end = convolution.stride, x.shape[1] - 2
     windows = torch.cat([x[:, tap : end + tap : stride] for tap in range(3)], dim=-1)
-    return nn.functional.linear(windows, convolution.weight.mT.flatten(1), convolution.bias)
+    return nn.functional.linear(windows, convolution.weight.transpose(1, 2).flatten(1), convolution.bias)

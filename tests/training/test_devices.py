@@ -1,0 +1,68 @@
+"""The fast paths against the plain ones, and a GPU against the originals' outputs."""
+
+import numpy as np
+import pytest
+import torch
+from devices import each_device, on_gpu
+from experiments import log, weights
+from outside import assert_matches, golden, shared
+from synthetic import random_phones, speak
+
+import zipa
+from zipa.kernels.choice import use_kernels
+
+needs_a_gpu = pytest.mark.parametrize("device", [pytest.param("cuda", marks=on_gpu)])
+REGULARISED = "model.encoder.front_end=convnext", "model.encoder.constraints=true", "model.encoder.dropout=1"
+
+
+@each_device
+@pytest.mark.parametrize("kernels", [False, True])
+@pytest.mark.parametrize("name", ["zipa_ctc/model.pth", "phonetic_xeus/model.pt", "zipa_transducer/model.pth"])
+def test_goldens(name, kernels, device):
+    use_kernels(kernels)
+    model, expected = zipa.load(shared(f"golden/{name}"), device), golden(f"{name.split('/')[0]}/expected")
+    audio = {key: waveform.numpy() for key, waveform in golden("audio").items()}
+    for key, result in zip(audio, model.transcribe(list(audio.values())), strict=True):
+        if f"{key}/log_probs" in expected:
+            assert_matches(torch.from_numpy(model.log_probs(audio[key])), expected[f"{key}/log_probs"])
+        if f"{key}/greedy" in expected:
+            assert result.token_ids == expected[f"{key}/greedy"].tolist()
+
+
+@needs_a_gpu
+@pytest.mark.parametrize("name", ["zipa_ctc/model.pth", "phonetic_xeus/model.pt"])
+def test_bf16_is_within_five_percent_of_the_goldens_spread(name, device):
+    use_kernels()
+    model, expected = zipa.load(shared(f"golden/{name}"), device, "bf16"), golden(f"{name.split('/')[0]}/expected")
+    for key, waveform in golden("audio").items():
+        wanted = expected[f"{key}/log_probs"].numpy()
+        assert np.sqrt(np.square(model.log_probs(waveform.numpy()) - wanted).mean()) < 0.05 * wanted.std()
+
+
+@each_device
+def test_training_with_kernels_tracks_training_without(device, train, monkeypatch):
+    settings = "--device", device, "max_steps=12", "log_every=1", "augment.start=0", *REGULARISED
+    fused = [entry["loss"] for entry in log(train("fused", *settings))]
+    monkeypatch.setattr("zipa.training.learner.use_kernels", lambda: use_kernels(False))
+    assert fused == pytest.approx([entry["loss"] for entry in log(train("plain", *settings))], rel=0.01)
+
+
+@needs_a_gpu
+def test_a_run_resumes(device, train):
+    settings = "--device", device, "augment.start=2", *REGULARISED
+    train("resumed", *settings, "max_steps=5")
+    resumed, straight = (train(name, *settings, "max_steps=9") for name in ("resumed", "straight"))
+    assert log(resumed)[-1]["audio_seconds"] == log(straight)[-1]["audio_seconds"]
+    # CTC's gradient is summed in no fixed order on a GPU, so they cannot be equal to the bit.
+    apart = torch.cat([(weights(resumed)[name] - x).flatten() for name, x in weights(straight).items()])
+    assert apart.abs().mean() < 1e-4
+
+
+@needs_a_gpu
+@pytest.mark.parametrize("config", ["cr-ctc-tiny", "transducer-tiny"])
+def test_a_model_learns_in_bf16(config, device, train):
+    folder = train("exp", "--device", device, "precision=bf16", "max_steps=600", "loss.warm_up=50", config=config)
+    assert log(folder)[-1]["skipped_steps"] == 0 and log(folder)[-1]["dev_per"] < 15
+    random = np.random.default_rng(0)
+    long = np.concatenate([speak(random_phones(random, 6), random) for _ in range(60)])
+    assert zipa.load(folder, device).transcribe(long).text == zipa.load(folder, "cpu").transcribe(long).text

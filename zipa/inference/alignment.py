@@ -1,0 +1,137 @@
+"""Placing a transcript's words and phones in a recording, and finding where it does not fit."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from zipa.audio import SAMPLE_RATE
+from zipa.audio.read import Recording
+from zipa.errors import AudioError, LabelError, ZipaError, some
+from zipa.formats.tiers import Interval
+from zipa.formats.timed import Phone
+from zipa.inference.boundaries import with_boundaries
+from zipa.inference.hearing import Advance
+from zipa.ipa.normalise import FULL, normalise, segment
+from zipa.ipa.symbols import LETTERS, describe
+from zipa.ipa.tokens import BLANK
+from zipa.search.forced import ANY, forced_path
+
+if TYPE_CHECKING:
+    from zipa.inference.recogniser import Recogniser
+
+LONGEST_HOURS = 10
+_PUNCTUATION = str.maketrans(dict.fromkeys(',;?!"“”«»()…–—-\t', " "))
+_UNHEARD, _WINDOW, _MOST_WRONG = 0.02, 31, 0.6
+"""A token below this probability was not heard. A window of events does not fit if this share of them is wrong."""
+
+
+class Word(NamedTuple):
+    written: str
+    phones: list[str]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    phones: list[Phone]
+    words: list[Interval]
+    misfits: list[Interval]
+    """The stretches where the transcript is not what the model hears. Times within them mean little."""
+    seconds: float
+
+    @property
+    def text(self) -> str:
+        return "".join(phone.ipa for phone in self.phones)
+
+    @property
+    def fits(self) -> bool:
+        return not self.misfits
+
+
+def words_of(transcript: str, language: str | None = None, g2p: Sequence[str] = ()) -> list[Word]:
+    if language or g2p:
+        from zipa.g2p.choice import Converters
+        from zipa.ipa.languages import language_code
+
+        written = transcript.split()
+        spoken = Converters(g2p)[language_code(language or "")](written)
+        if failed := {w: error for w, error in zip(written, spoken, strict=True) if isinstance(error, LabelError)}:
+            reason = next(iter(failed.values())).reason
+            raise ZipaError(
+                f"cannot pronounce {some(list(failed))} ({reason}); respell them, or give the transcript in IPA"
+            )
+    else:
+        spoken = written = transcript.translate(_PUNCTUATION).split()  # type: ignore[assignment]
+    words = []
+    for spelling, ipa in zip(written, spoken, strict=True):
+        text, _, foreign = normalise(str(ipa), FULL)
+        if foreign and not language:
+            found = describe(next(iter(foreign)))
+            raise ZipaError(
+                f"'{spelling}' in the transcript is not IPA, for it has {found}; for text, name its language"
+            )
+        if not LETTERS.isdisjoint(text):
+            words.append(Word(spelling, segment("".join(c for c in text if c not in foreign))))
+    if not words:
+        raise ZipaError("the transcript has no words")
+    return words
+
+
+def align(recogniser: Recogniser, recording: Recording, words: list[Word], advance: Advance | None = None) -> Alignment:
+    @cache
+    def spelt(phone: str) -> list[int]:
+        try:
+            return recogniser.tokens.encode(phone)[0]
+        except LabelError:
+            return [ANY]
+
+    if recording.stated_seconds() > LONGEST_HOURS * 3600:
+        raise ZipaError(f"{recording} is longer than {LONGEST_HOURS} hours; align it in parts")
+    names = [phone for word in words for phone in word.phones]
+    label = np.fromiter(itertools.chain.from_iterable(map(spelt, names)), np.int64)
+    log_probs, cues, samples = recogniser.listen(recording, advance)
+    seconds = samples / SAMPLE_RATE
+    if len(label) > len(log_probs) or (path := forced_path(log_probs, label)) is None:
+        raise AudioError(f"the transcript does not fit {recording}: it has {len(names)} phones for {seconds:.2f} s")
+
+    frames = np.flatnonzero(path >= 0)
+    token_starts = np.searchsorted(path[frames], np.arange(len(label)))
+    chances = np.exp(np.maximum.reduceat(log_probs[frames, label[path[frames]]], token_starts)) * (label != ANY)
+    timing = recogniser.engine.timing
+    times = timing.first_frame_seconds + np.arange(len(path) + 1) * timing.frame_samples / SAMPLE_RATE
+    opening = np.cumsum([0, *(len(spelt(name)) for name in names[:-1])])
+    firsts, lasts = frames[token_starts[opening]], frames[np.append(token_starts[opening[1:]], len(frames)) - 1]
+    columns = (x.tolist() for x in (times[firsts], times[lasts + 1], np.minimum.reduceat(chances, opening)))
+    phones = with_boundaries(list(map(Phone, names, *columns)), cues, seconds)
+
+    edges = itertools.pairwise(itertools.accumulate((len(word.phones) for word in words), initial=0))
+    spans = [Interval(phones[i].start, phones[j - 1].end, w.written) for w, (i, j) in zip(words, edges, strict=True)]
+    known = label[opening] != ANY
+    misfits = _misfits(times[firsts[known]], chances[opening[known]], times[_unwritten(log_probs, path)], seconds)
+    return Alignment(phones, spans, misfits, seconds)
+
+
+def _unwritten(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """The frames where the model begins a token and the transcript has nothing near."""
+    best = log_probs.argmax(1)
+    near_a_token = np.convolve(path >= 0, np.ones(3))[1:-1] > 0
+    return np.flatnonzero((best != BLANK) & (np.diff(best, prepend=BLANK) != 0) & ~near_a_token)
+
+
+def _misfits(written: np.ndarray, chances: np.ndarray, unwritten: np.ndarray, seconds: float) -> list[Interval]:
+    """An event is a written phone, which is wrong if it was not heard, or an unwritten sound, which always is."""
+    order = np.argsort(times := np.concatenate([written, unwritten]))
+    times, wrong = times[order], np.concatenate([chances < _UNHEARD, np.ones(len(unwritten), bool)])[order]
+    if not (size := min(_WINDOW, len(wrong))):
+        return []
+    too_wrong = np.convolve(wrong, np.ones(size), "valid") > _MOST_WRONG * size
+    runs = np.flatnonzero(np.diff(np.convolve(too_wrong, np.ones(size)) > 0, prepend=False, append=False)).reshape(
+        -1, 2
+    )
+    spans = (times[start:end][wrong[start:end]] for start, end in runs)
+    return [Interval(round(float(t[0]), 3), round(min(float(t[-1]) + 0.01, seconds), 3), "does not fit") for t in spans]

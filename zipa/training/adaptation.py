@@ -1,0 +1,105 @@
+"""Adapting a trained model to a small corpus of one's own."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from zipa.audio import SAMPLE_RATE
+from zipa.console import log
+from zipa.corpora.base import Dropped, Hints, Utterance
+from zipa.corpora.labelling import Labelling
+from zipa.corpora.prepare import prepare
+from zipa.corpora.readers import READERS
+from zipa.data.index import CutIndex
+from zipa.errors import ZipaError
+from zipa.files import digest, staged
+from zipa.g2p.choice import Converters
+from zipa.inference.decode import decode
+from zipa.inference.engine import Engine, TorchEngine, open_engine
+from zipa.inference.recogniser import Recogniser
+from zipa.ipa.normalise import Style
+from zipa.ipa.tokens import BLANK, TokenList
+from zipa.models.model import PhoneModel
+from zipa.models.store import save_model
+from zipa.report import Report
+from zipa.training.config import TrainConfig, load_config
+from zipa.training.start import Inputs
+from zipa.training.trainer import train
+from zipa.training.world import join_world
+
+_HELD_OUT_SHARE, _LEAST_UTTERANCES = 0.15, 5
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 20_000
+
+Scores = dict[str, Any]
+
+
+def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
+    """Write `folder/data/{train,dev}`, with tones and tie bars as they were written."""
+    if (folder / "checkpoints").exists() and not (folder / "start").exists():
+        raise ZipaError(f"{folder} holds a training run; choose another --exp-dir")
+    corpus = READERS["auto"](source, hints)
+    corpus = replace(corpus, items=_in_two_splits(corpus.items))
+    report = prepare(corpus, folder / "data", Labelling(Style(ties=True, tones=True)), Converters())
+    if report.total().kept < _LEAST_UTTERANCES or not all((folder / "data" / x).exists() for x in ("train", "dev")):
+        advice = "; for ordinary spelling, name its --language" if "not IPA" in report.dropped_items else ""
+        raise ZipaError(f"too little to learn from and test on: {report.summary()}{advice}")
+    return report
+
+
+def _in_two_splits(items: Iterable[Utterance | Dropped]) -> list[Utterance | Dropped]:
+    """All that the corpus holds out is `dev`. If that leaves either side of a small corpus empty, it is split anew."""
+    items = list(items)
+    ids = sorted((item.id for item in items if isinstance(item, Utterance)), key=digest)
+    held = {item.id for item in items if isinstance(item, Utterance) and item.split != "train"}
+    if not 0 < len(held) < len(ids):
+        held = set(ids[: math.ceil(_HELD_OUT_SHARE * len(ids))])
+    return [replace(x, split="dev" if x.id in held else "train") if isinstance(x, Utterance) else x for x in items]
+
+
+def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str) -> tuple[Scores, Scores] | None:
+    """The held-out scores before and after, or None if a signal stopped the training."""
+    training, held_out = CutIndex(folder / "data/train"), CutIndex(folder / "data/dev")
+    tokens = model.tokens.covering(training.label(row) for row in range(len(training)))
+    if added := tokens.symbols[len(model.tokens) :]:
+        log.info("new tokens: %s", " ".join("◌" * bool(unicodedata.combining(symbol)) + symbol for symbol in added))
+
+    def scores(engine: Engine, name: str) -> Scores:
+        return decode(Recogniser(engine).transcriber(), held_out, folder / name, keep_tones=tokens.style.tones)[0]
+
+    with join_world(device) as world:
+        config = _config(model, training.samples.sum() / SAMPLE_RATE, overrides, world.device.type == "cpu")
+        with staged(folder / "start") as draft:
+            save_model(_with_tokens(model, tokens), draft)
+        if not train(config, Inputs(folder / "data", init=str(folder / "start")), folder, world):
+            return None
+    return scores(TorchEngine(model, device), "before"), scores(open_engine(folder, device), "after")
+
+
+def _config(model: PhoneModel, seconds: float, overrides: Sequence[str], on_cpu: bool) -> TrainConfig:
+    # The rate is about the one at which each of our presets ends its own training.
+    rate = 0.02 * (sum(parameter.numel() for parameter in model.parameters()) / 1e6) ** -0.4
+    steps = min(max(round(_EPOCHS * seconds / load_config("finetune").batch_seconds), _FEWEST_STEPS), _MOST_STEPS)
+    config = load_config("finetune", [f"optimiser.lr={min(rate, 0.02):.5f}", f"max_steps={steps}", *overrides], on_cpu)
+    return msgspec.structs.replace(config, model=model.config)
+
+
+@torch.no_grad()
+def _with_tokens(model: PhoneModel, tokens: TokenList) -> PhoneModel:
+    """Wherever weights have an entry for each token, a new token starts as the mean of the old ones."""
+    with torch.device("meta"):
+        larger = PhoneModel(model.config, tokens)
+    weights = model.state_dict()
+    for name, wanted in larger.state_dict().items():
+        for axis, (had, size) in enumerate(zip(weights[name].shape, wanted.shape, strict=True)):
+            if size > had:
+                mean = weights[name].narrow(axis, BLANK + 1, had - 1).mean(axis, keepdim=True)
+                weights[name] = torch.cat([weights[name], *[mean] * (size - had)], axis)
+    larger.load_state_dict(weights, assign=True)
+    larger.sources = model.sources
+    return larger
