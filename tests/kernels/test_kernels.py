@@ -1,5 +1,9 @@
 """Each kernel against its definition, forward and backward, on every device that there is."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from devices import each_device
@@ -14,6 +18,22 @@ from zipa.kernels.swoosh import swoosh_l, swoosh_r
 from zipa.models.constraints import Balancer
 
 each_type = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+
+
+@pytest.fixture(autouse=True)
+def interpreted(monkeypatch):
+    if os.environ.get("TRITON_INTERPRET"):
+        from zipa.kernels import on_cpu, on_gpu
+
+        monkeypatch.setattr(on_gpu, "moments", on_cpu.moments, raising=False)
+        monkeypatch.setattr("zipa.kernels.choice._loaded", lambda _: on_gpu)
+
+
+def test_the_gpu_s_kernels_in_triton_s_interpreter():
+    pytest.importorskip("triton")
+    chosen = "cpu and not dtype1"  # it does not round to bf16 as a GPU does
+    command = [sys.executable, "-m", "pytest", __file__, "-k", chosen]
+    subprocess.run(command, env={**os.environ, "TRITON_INTERPRET": "1"}, check=True)
 
 
 def compare(function, inputs, parameters, dtype):
@@ -85,7 +105,9 @@ def test_linear(shape, monkeypatch):
 
 
 @torch.no_grad()
-def test_int8_is_close_and_takes_each_frame_alone():
+@pytest.mark.parametrize("kernels", [False, True])
+def test_int8_is_close_and_takes_each_frame_alone(kernels):
+    use_kernels(kernels)
     layer, x = nn.Linear(96, 200), torch.randn(3, 45, 96) * torch.logspace(-3, 3, 45)[:, None]
     found, expected = Int8Linear(layer)(x), layer(x)
     assert ((found - expected).norm(dim=-1) < 0.02 * expected.norm(dim=-1)).all()

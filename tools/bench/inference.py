@@ -13,12 +13,14 @@ from typing import Any
 import click
 import numpy as np
 import soundfile
+import torch
 from material import clips, joined, stand_in
 from peer import PeerRecogniser, exported_peer, torch_peer
 from timing import first_run, race, show
 
 import zipa
 from zipa.audio import SAMPLE_RATE
+from zipa.audio.fbank import pad_waveforms
 from zipa.inference.engine import TorchEngine
 from zipa.inference.export import to_onnx
 from zipa.inference.recogniser import Recogniser
@@ -66,11 +68,10 @@ def main(preset: str, device_name: str, data: Path | None, count: int, minutes: 
             with first_run(rival, on_gpu):
                 rivals[rival] = make()
                 rivals[rival](trial)
-        waveform = max(trial, key=len)
-        print(
-            "alone, the same transcript as the peer's:",
-            rivals["zipa fp32"]([waveform]) == rivals["zipformer fp32"]([waveform]),
-        )
+        with torch.inference_mode():
+            features = model.features(*(x.to(device) for x in pad_waveforms(trial[:1])))
+            apart = TorchEngine(model, device).run(*features, "ctc")[0] - torch_peer(model, "fp32")(*features)[0]
+        print(f"our log probabilities are within {apart.abs().max():.1g} of the peer's")
 
         def compare(title: str, waveforms: list[np.ndarray], repeats: int) -> None:
             audio: list[Any] = (

@@ -73,12 +73,12 @@ def report(folder: Path, out: Path | None) -> None:
 def tokens(kind: str, data: Path, out: Path, size: int) -> None:
     """Make a token list: ZIPA's 127, whole phones, or SentencePiece units."""
     from zipa.console import log
-    from zipa.data.index import CutIndex
+    from zipa.data.index import training_cuts
     from zipa.data.provenance import refuse_prepared
     from zipa.data.token_lists import make_token_list
 
     refuse_prepared(out)
-    token_list, report = make_token_list(kind, CutIndex(data / "train" if (data / "train").exists() else data), size)
+    token_list, report = make_token_list(kind, training_cuts(data), size)
     report.write(out, tokens=len(token_list))
     if not report.total().kept:
         raise ZipaError(f"these tokens can spell no label: {report.summary()}")

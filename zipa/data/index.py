@@ -206,3 +206,8 @@ def _build(shards: list[tuple[Path, Path | None]], folder: Path) -> None:
     for key, column in (numbers | ends).items():
         np.save(folder / f"{key}.npy", np.asarray(column))
     write_json(folder / "index.json", {"languages": list(languages), "digest": content.hexdigest()})
+
+
+def training_cuts(data: Path) -> CutIndex:
+    """A prepared corpus's training split, or else `data` itself."""
+    return CutIndex(data / "train" if (data / "train").exists() else data)

@@ -1,6 +1,8 @@
 """What runs a model for the recogniser."""
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from zipa.audio.fbank import Fbank
 from zipa.audio.waveform import Waveform
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
-from zipa.kernels.choice import use_kernels
+from zipa.kernels.choice import load_kernels, use_kernels
 from zipa.models.decoder import Decoder
 from zipa.models.device import autocast, choose_device
 from zipa.models.model import PhoneModel
@@ -47,6 +49,8 @@ class Engine(ABC):
     timing: Timing
     heads: list[str]
     """The best first."""
+    reentrant = False
+    """Whether several threads can run it at once."""
     transducer: Joining | None = None
     decoder: Decoder | None = None
 
@@ -67,7 +71,9 @@ class TorchEngine(Engine):
         """The model is moved to the device, and for `int8` its encoder is changed for good."""
         in_int8 = precision == "int8"
         self.device = choose_device("cpu" if in_int8 and device == "auto" else str(device))
-        self._autocast = autocast(self.device, "fp32" if in_int8 else precision)
+        self._autocast = partial(autocast, self.device, "fp32" if in_int8 else precision)
+        self._autocast()  # which checks the precision
+        self.reentrant = model.encoder.reentrant and self.device.type == "cpu"
         self.model = model.to(self.device).eval()
         self.tokens, self.sources, self.features = model.tokens, model.sources, model.features
         self.transducer, self.decoder, self.timing = model.transducer, model.decoder, Timing.of(model)
@@ -80,15 +86,17 @@ class TorchEngine(Engine):
             if self.device.type != "cpu":
                 raise ZipaError("int8 is for a CPU; on a GPU, choose the precision bf16")
             quantise(model.encoder)
-            use_kernels()
 
     def expect(self, seconds: float) -> None:
         self._seconds += seconds
         if self._size * self._seconds > _WORK_WORTH_KERNELS[self.device.type]:
             use_kernels()
+            load_kernels(self.device)
 
     def run(self, features: Tensor, lengths: Tensor, head: str) -> tuple[Tensor, Tensor]:
-        with self._autocast, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or fp32 would not be
+        # cuDNN would otherwise round float32 to ten bits.
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if features.is_cuda else nullcontext()
+        with self._autocast(), exact:
             return head_output(self.model, features, lengths, head)
 
     def digest(self) -> str:

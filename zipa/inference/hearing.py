@@ -1,6 +1,9 @@
 """Running models over a stream of recordings, in batches of like length."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from math import lcm
 from typing import NamedTuple
 
@@ -18,11 +21,16 @@ from zipa.inference.engine import Engine
 
 Advance = Callable[[float], None]
 """Told of each further number of seconds that has been heard."""
+_Outputs = list[tuple[Tensor, Tensor]]
+"""A batch's cues and then each model's frames, with their lengths."""
+_Run = Callable[[list[int]], _Outputs]
 
 BATCH_SECONDS = {"cpu": 24, "cuda": 1000}
 _GROUP_BATCHES = {"cpu": 25, "cuda": 6}
 """This much audio is read at a time, and sorted by length."""
 MOST_PADDING = {"cpu": 0.1, "cuda": 1.0}
+_MOST_LANES = 4
+"""Beyond this many batches at once on a CPU, their threads would queue for Python's lock."""
 _GRID = 2560
 """A period of all the presets, so that a recording is cut alike for any set of them."""
 
@@ -64,7 +72,6 @@ def _pieces(recordings: Iterable[Recording], grid: int) -> Iterator[Piece | Audi
             yield error
 
 
-@torch.inference_mode()
 def _hear_group(
     models: Sequence[tuple[Engine, str]], group: list[Piece | AudioError], advance: Advance | None
 ) -> list[Heard | AudioError]:
@@ -72,36 +79,61 @@ def _hear_group(
     heard = [Heard(x, [], np.zeros((0, 2), np.float32)) if isinstance(x, Piece) else x for x in group]
     pieces = [(i, x) for i, x in enumerate(group) if isinstance(x, Piece) and len(x.waveform) >= least]
     sizes = [len(piece.waveform) for _, piece in pieces]
-    extractors = {"fbank": Fbank().to(device)} | {engine.features.kind: engine.features for engine, _ in models}
+    extractors = {"fbank": _filterbank(device)} | {engine.features.kind: engine.features for engine, _ in models}
     for engine, _ in models:
         engine.expect(sum(sizes) / SAMPLE_RATE)
 
-    def collect(batch: list[int], outputs: list[tuple[Tensor, Tensor]], done: torch.cuda.Event | None) -> None:
-        if done:
-            done.synchronize()
+    @torch.inference_mode()
+    def run(batch: list[int]) -> _Outputs:
+        padded = pad_waveforms([pieces[i][1].waveform for i in batch], pinned=device.type == "cuda")
+        audio = [x.to(device, non_blocking=True) for x in padded]
+        features = {kind: extract(*audio) for kind, extract in extractors.items()}
+        outputs = [(measure(*features["fbank"]), features["fbank"][1])]
+        outputs += [engine.run(*features[engine.features.kind], head) for engine, head in models]
+        return [(x.to("cpu", non_blocking=True), lengths.to("cpu", non_blocking=True)) for x, lengths in outputs]
+
+    lanes = min(torch.get_num_threads(), _MOST_LANES, len(sizes)) if all(e.reentrant for e, _ in models) else 1
+    budget = BATCH_SECONDS[device.type] * SAMPLE_RATE
+    if lanes > 1:
+        budget = min(budget, sum(sizes) // lanes + min(sizes) // 2)
+    planned = list(batches(sizes, budget, MOST_PADDING[device.type]))
+    results = _one_ahead(run, planned, device) if device.type == "cuda" else _side_by_side(run, planned, lanes)
+    for outputs, batch in zip(results, planned, strict=True):
         cues, *frames = ([row[:n] for row, n in zip(x, lengths.tolist(), strict=True)] for x, lengths in outputs)
         for row, (place, piece) in enumerate(pieces[i] for i in batch):
             own = slice((piece.start - piece.origin) // HOP, None if piece.last else (piece.end - piece.origin) // HOP)
             heard[place] = Heard(piece, [each[row] for each in frames], cues[row][own].numpy().copy())
             if advance:
                 advance((piece.end - piece.start) / SAMPLE_RATE)
-
-    # A GPU works on one batch while the next is made ready.
-    running = None
-    for batch in batches(sizes, BATCH_SECONDS[device.type] * SAMPLE_RATE, MOST_PADDING[device.type]):
-        padded = pad_waveforms([pieces[i][1].waveform for i in batch], pinned=device.type == "cuda")
-        audio = [x.to(device, non_blocking=True) for x in padded]
-        features = {kind: extract(*audio) for kind, extract in extractors.items()}
-        outputs = [(measure(*features["fbank"]), features["fbank"][1])]
-        outputs += [engine.run(*features[engine.features.kind], head) for engine, head in models]
-        outputs = [(x.to("cpu", non_blocking=True), lengths.to("cpu", non_blocking=True)) for x, lengths in outputs]
-        done = torch.cuda.current_stream(device).record_event() if device.type == "cuda" else None
-        if running:
-            collect(*running)
-        running = batch, outputs, done
-    if running:
-        collect(*running)
     return heard
+
+
+@cache
+def _filterbank(device: torch.device) -> Fbank:
+    return Fbank().to(device)
+
+
+def _one_ahead(run: _Run, planned: list[list[int]], device: torch.device) -> Iterator[_Outputs]:
+    """The GPU is given the next batch before the last is waited for."""
+    with torch.cuda.device(device):
+        started = ((run(batch), torch.cuda.current_stream().record_event()) for batch in planned)
+        for (outputs, done), _ in itertools.pairwise(itertools.chain(started, [None])):  # type: ignore[misc]
+            done.synchronize()
+            yield outputs
+
+
+def _side_by_side(run: _Run, planned: list[list[int]], lanes: int) -> Iterator[_Outputs]:
+    """A core with a batch of its own never waits for Python, or for the others at the end of each small operation."""
+    if lanes <= 1:
+        yield from map(run, planned)
+        return
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(lanes, initializer=torch.set_num_threads, initargs=(threads // lanes,))
+    try:
+        yield from pool.map(run, planned)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def batches(lengths: Sequence[int], budget: int, most_padding: float = 1.0) -> Iterator[list[int]]:

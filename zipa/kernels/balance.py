@@ -11,7 +11,9 @@ def moments(x: Tensor) -> tuple[Tensor, Tensor]:
     rows = x.reshape(-1, x.shape[-1])
     if x.is_cpu and (kernels := kernels_for(x)):
         return kernels.moments(rows.contiguous())
-    return rows.mean(0, dtype=torch.float32), torch.linalg.vector_norm(rows, dim=0, dtype=torch.float32) ** 2 / len(rows)
+    return rows.mean(0, dtype=torch.float32), torch.linalg.vector_norm(rows, dim=0, dtype=torch.float32) ** 2 / len(
+        rows
+    )
 
 
 def pushed(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:

@@ -32,6 +32,11 @@ def definitions_only() -> Iterator[None]:
         use_kernels(wanted)
 
 
+def load_kernels(device: torch.device) -> None:
+    """Before several threads need them at once."""
+    kernels_for(torch.empty(0, device=device))
+
+
 def kernels_for(x: Tensor) -> Any:
     """The module `on_cpu` or `on_gpu`, or None if `x` is to go through the definitions."""
     if not _wanted or torch.compiler.is_compiling() or x.dtype not in (torch.float32, torch.bfloat16):
@@ -43,6 +48,8 @@ def kernels_for(x: Tensor) -> Any:
 def _loaded(on_gpu: bool) -> Any:
     if on_gpu:  # Triton builds its launchers with a C compiler
         usable = importlib.util.find_spec("triton") and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
-    else:  # elsewhere numba and torch do not share one pool of threads
-        usable = sys.platform == "linux"
-    return importlib.import_module(f"zipa.kernels.on_{'gpu' if on_gpu else 'cpu'}") if usable else None
+        return importlib.import_module("zipa.kernels.on_gpu") if usable else None
+    if sys.platform != "linux":  # elsewhere numba and torch do not share one pool of threads
+        return None
+    kernels = importlib.import_module("zipa.kernels.on_cpu")
+    return kernels if kernels.USABLE else None

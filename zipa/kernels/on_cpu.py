@@ -3,6 +3,8 @@
 Inner loops are written so that LLVM vectorises them, which is why they bring their own exponential and logarithm.
 """
 
+import threading
+from functools import cache
 from typing import Any
 
 import numba
@@ -25,16 +27,22 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ign
 _threads = torch.get_num_threads()
 _MOST_THREADS = numba.get_num_threads()
 torch.set_num_threads(_threads)
+USABLE = numba.threading_layer() != "workqueue"
+"""That last resort would fight torch's threads for the cores, and cannot be entered by two threads at once."""
+_own = threading.local()
 
 
 def _run(kernel: Any, *arguments: object) -> None:
     """Tensors are passed as arrays, and bf16 as its bits."""
-    numba.set_num_threads(min(torch.get_num_threads(), _MOST_THREADS))
+    if (threads := min(torch.get_num_threads(), _MOST_THREADS)) != getattr(_own, "threads", None):
+        numba.set_num_threads(threads)
+        _own.threads = threads
     kernel(*[_array(x) if isinstance(x, Tensor) else x for x in arguments])
 
 
 def _array(x: Tensor) -> _Array:
-    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy(force=True)
+    x = x.detach() if x.requires_grad else x
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
 
 
 def _load(value: Any) -> Any:
@@ -88,10 +96,15 @@ def _softplus(x: Any) -> Any:
     return max(x, f32(0)) + s * series, (f32(1) if x > 0 else e) / (f32(1) + e)
 
 
+@cache
+def _ones(width: int) -> Tensor:
+    return torch.ones(1, width, device="cpu")
+
+
 def _by_frame(x: Tensor, scales: Tensor | None) -> tuple[int, Tensor]:
     """The width of a row of `x`, and a row of scales for each utterance."""
-    width = x.stride(1) if x.shape[1] > 1 else x[0].numel()
-    return width, torch.ones(1, width) if scales is None else scales[:, 0]
+    width = x.shape[2:].numel()
+    return width, _ones(width) if scales is None else scales[:, 0]
 
 
 def swoosh(x: Tensor, scales: Tensor | None, *shape: float) -> Tensor:
@@ -304,7 +317,6 @@ def _pushed(gradient: _Array, x: _Array, result: _Array, at_zero: _Array, slope:
 
 
 def quantise(x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-    """Each row as bytes, with 128 for zero, and its scale. Rows beyond those of `x` hold anything."""
     quantised, scales = torch.empty(rows, x.shape[1], dtype=torch.uint8), torch.empty(x.shape[0], 1)
     _run(_quantise, x, quantised, scales)
     return quantised, scales

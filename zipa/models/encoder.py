@@ -28,6 +28,8 @@ class Encoder(nn.Module, ABC):
     """Where the first output frame begins."""
     period_samples: int
     """Shifting the audio by a multiple of this only shifts the output."""
+    reentrant = True
+    """Whether several threads can be in `forward` at once."""
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor, tap: Tap | None = None) -> tuple[Tensor, Tensor]:

@@ -69,6 +69,8 @@ class _OwnLengthNorm(nn.Module):
 class HuggingFace(Encoder):
     """Its stages are its Transformer layers."""
 
+    reentrant = False
+
     def __init__(self, config: HuggingFaceConfig) -> None:
         import transformers
 
@@ -105,7 +107,7 @@ class HuggingFace(Encoder):
         with ExitStack() as hooks:
             for number, layer in enumerate(self.model.encoder.layers if tap else (), start=1):
                 hooks.enter_context(layer.register_forward_hook(partial(after_layer, number)))
-            return self.model(features, attention_mask=valid_frames(lengths, features.shape[1]))[0], frames
+            return self.model(features, attention_mask=valid_frames(lengths, features.shape[1]).long())[0], frames
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return convolved_lengths(lengths, self._shapes)

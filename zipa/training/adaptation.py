@@ -33,7 +33,7 @@ from zipa.training.start import Inputs
 from zipa.training.trainer import train
 from zipa.training.world import join_world
 
-_HELD_OUT_SHARE, _LEAST_UTTERANCES = 0.15, 5
+_HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _LEAST_UTTERANCES = 0.15, 30, 5
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 20_000
 
 Scores = dict[str, Any]
@@ -53,12 +53,13 @@ def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
 
 
 def _in_two_splits(items: Iterable[Utterance | Dropped]) -> list[Utterance | Dropped]:
-    """All that the corpus holds out is `dev`. If that leaves either side of a small corpus empty, it is split anew."""
+    """All that the corpus holds out is `dev`. A small corpus gives up more, if that is too little to measure by."""
     items = list(items)
     ids = sorted((item.id for item in items if isinstance(item, Utterance)), key=digest)
     held = {item.id for item in items if isinstance(item, Utterance) and item.split != "train"}
-    if not 0 < len(held) < len(ids):
-        held = set(ids[: math.ceil(_HELD_OUT_SHARE * len(ids))])
+    held = held if len(held) < len(ids) else set()
+    lacking = min(math.ceil(_HELD_OUT_SHARE * len(ids)), _ENOUGH_HELD_OUT) - len(held)
+    held.update([name for name in ids if name not in held][: max(lacking, 0)])
     return [replace(x, split="dev" if x.id in held else "train") if isinstance(x, Utterance) else x for x in items]
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from zipa.console import log
 from zipa.data.batches import Batch
-from zipa.data.index import CutIndex
+from zipa.data.index import CutIndex, training_cuts
 from zipa.data.plan import Cursor, Step
 from zipa.data.spelling import learn_spelling
 from zipa.errors import AudioError, ZipaError, some
@@ -46,21 +46,17 @@ def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start
         return Trainer(config, inputs, experiment, world, start_over).run(stop_requested)
 
 
-def _training_cuts(data: Path) -> CutIndex:
-    return CutIndex(data / "train" if (data / "train").exists() else data)
-
-
 class Trainer:
     def __init__(
         self, config: TrainConfig, inputs: Inputs, experiment: Experiment, world: World, start_over: bool
     ) -> None:
         model, config, origin = first_model(config, inputs)
         self.config, self.experiment, self.world = config, experiment, world
-        labelled = _training_cuts(inputs.data)
+        labelled = training_cuts(inputs.data)
         spelling = learn_spelling(labelled, model.spelling.out_features) if model.spelling else None
         self.feeds = [Feed(labelled, model, config, world, spelling=spelling)]
         if inputs.pseudo:
-            self.feeds.append(Feed(_training_cuts(inputs.pseudo), model, config, world, pseudo=True, spelling=spelling))
+            self.feeds.append(Feed(training_cuts(inputs.pseudo), model, config, world, pseudo=True, spelling=spelling))
         self.dev = CutIndex(inputs.data / "dev") if (inputs.data / "dev").exists() else None
         data_digest = digest([feed.index.content_digest for feed in self.feeds], model.tokens.symbols, origin)
         resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))
