@@ -21,6 +21,10 @@ class Swoosh(NamedTuple):
         if kernels := kernels_for(x):
             x = x.contiguous()
             return _Activated.apply(x, self, kernels) if x.requires_grad else kernels.swoosh(x, None, *self)
+        if torch.onnx.is_in_onnx_export():  # ONNX Runtime's own softplus would take two fifths of a model's time
+            z, steep = x - self.shift, 1 - self.slope
+            lines = F.leaky_relu(z, -self.slope / steep) * steep - (self.offset + self.slope * self.shift)
+            return lines - z.abs().sigmoid().log()
         return F.softplus(x - self.shift).sub_(x, alpha=self.slope).sub_(self.offset)
 
     def into(self, layer: nn.Module, x: Tensor, scales: Tensor | None = None) -> Tensor:
