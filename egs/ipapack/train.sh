@@ -9,6 +9,7 @@ source "$root/local/noisy_student.sh"
 
 list_option --size "small, large, or tiny for trying the recipe out; by default large and small"
 list_option --teacher "label the pool with this model, such as zipa-cr-large, instead of with those trained here"
+option --plus false "true also trains our own recipe at each size, which is untried at this scale"
 option --model "" "train nothing, and score this model: a released name such as zipa-cr-ns-large, or a path"
 begin "$@"
 ((${#size[@]})) || size=(large small)
@@ -45,6 +46,13 @@ if ((${#pools[@]})); then
   done
 else
   say "skipping noisy student: $download_dir has no voxlingua107 and no mms"
+fi
+
+if [[ $plus == true ]]; then
+  for name in "${size[@]/#/plus-}"; do
+    train_stage 11 "$name" "$name"
+    decode_stage 12 "$name" "$exp_dir/$name/model"
+  done
 fi
 
 results_stage 20 --papers

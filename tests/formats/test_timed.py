@@ -69,6 +69,18 @@ def test_an_eaf_file_keeps_all_that_it_had(document, tmp_path):
     assert len(ids) == len(set(ids)) and read_tiers(tmp_path / "new.eaf")["gloss"] == [(0.1, 0.9, "y")]
 
 
+def test_subdivisions_without_times_take_those_of_their_whole(tmp_path):
+    file = Elan.Eaf()
+    file.timeslots = {"ts1": 100, "ts2": None, "ts3": 900}
+    file.tiers = {
+        "turn": ({"a1": ("ts1", "ts3", "ka ta", None)}, {}, {"TIER_ID": "turn"}, 0),
+        "word": ({"a2": ("ts1", "ts2", "ka", None), "a3": ("ts2", "ts3", "ta", None)}, {}, {"TIER_ID": "word"}, 1),
+        "gloss": ({}, {"a4": ("a3", "go", None, None)}, {"TIER_ID": "gloss", "PARENT_REF": "word"}, 2),
+    }
+    file.to_file(tmp_path / "a.eaf")
+    assert list(read_tiers(tmp_path / "a.eaf").values()) == [[(0.1, 0.9, text)] for text in ("ka ta", "ka ta", "go")]
+
+
 def test_ctm_has_six_fields(document):
     assert document.written("ctm").splitlines()[0] == "my_talk 1 0.500 0.120 tʰ 0.900"
 

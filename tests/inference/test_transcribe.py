@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+import torch
 from commands import ZIPA, call
 from local_hub import serving
 from outside import shared
@@ -16,9 +17,12 @@ from synthetic import PHONE_SECONDS, random_phones, speak
 
 import zipa
 from zipa.audio.cues import Cues
+from zipa.audio.read import read_audio
 from zipa.formats import textgrid
 from zipa.formats.tiers import Interval, read_tiers
 from zipa.formats.timed import Phone
+from zipa.inference import hearing
+from zipa.inference.engine import TorchEngine
 from zipa.inference.result import Transcription
 from zipa.inference.voting import voted
 
@@ -56,6 +60,33 @@ def test_compressed_audio_and_video(name, codec, model, tmp_path):
     by_name, by_contents = model.transcribe([tmp_path / name, (tmp_path / name).read_bytes()], head="ctc")
     assert by_name.text == by_contents.text == TEXT
     assert by_name.phones[2].start == pytest.approx(3 * PHONE_SECONDS, abs=PHONE_SECONDS + 0.03)
+
+
+def test_a_damaged_packet_costs_only_itself(model, tmp_path):
+    write(tmp_path / "a.wav", hush(1), speak(SAID))
+    with av.open(tmp_path / "a.wav") as source, av.open(tmp_path / "a.m4a", "w") as container:
+        stream = container.add_stream("alac", 16_000, layout="mono")
+        packets = [packet for frame in [*source.decode(), None] for packet in stream.encode(frame)]
+        packets[2].update(b"\xbf" * packets[2].size)
+        container.mux(packets)
+    damaged, whole = model.transcribe([tmp_path / "a.m4a", tmp_path / "a.wav"], head="ctc")
+    assert damaged.seconds == whole.seconds and damaged.text.endswith(TEXT)
+    with pytest.raises(zipa.AudioError):
+        read_audio(tmp_path / "a.m4a")
+
+
+def test_batches_shrink_until_they_fit(trained, monkeypatch):
+    model, run = zipa.load(trained, "cpu"), TorchEngine.run
+
+    def with_little_memory(self, features, *rest):
+        if len(features) > 2:
+            raise torch.OutOfMemoryError
+        return run(self, features, *rest)
+
+    monkeypatch.setattr(TorchEngine, "run", with_little_memory)
+    monkeypatch.setitem(hearing.BATCH_SECONDS, "cpu", 400)
+    said = random_phones(np.random.default_rng(0), 150)
+    assert [result.text for result in model.transcribe([speak(said)] * 8, head="ctc")] == ["".join(said)] * 8
 
 
 def test_a_channel_of_a_file_or_an_array(model, tmp_path):

@@ -77,8 +77,8 @@ def test_ipapack(folders, tmp_path):
     assert "skipping timit: license LDC93S1" in messages and "1 training labels were corrected" in messages
     assert "eng" in (tmp_path / "a b/data/report.html").read_text()
 
-    tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", *BRIEF)
-    for model in ("cr-ctc-tiny", "transducer-tiny", "student-tiny"):
+    tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", "--plus", "true", *BRIEF)
+    for model in ("cr-ctc-tiny", "transducer-tiny", "student-tiny", "plus-tiny"):
         seen, unseen, prism = (line.split()[1:] for line in tables.splitlines() if line.startswith(model))
         assert "-" not in seen and len(seen) == 10
         assert [cell == "-" for cell in unseen] == [False] * 4 + [True]

@@ -21,22 +21,26 @@ def fieldwork(tmp_path):
     folder.mkdir()
     phrases = [random_phones(random, 6) for _ in range(40)]
     soundfile.write(folder / "story.wav", np.concatenate([speak(phrase, random) for phrase in phrases]), 16_000)
-    lines = [Interval(0.96 * i, 0.96 * (i + 1), respelt(phrase)) for i, phrase in enumerate(phrases)]
+    lines = [
+        Interval(0.96 * i, 0.96 * (i + 1), f"{respelt(phrase[:2])}-{respelt(phrase[2:])}?")
+        for i, phrase in enumerate(phrases)
+    ]
     tiers = {"phonetic": lines, "gloss": [line._replace(label="GO.PST") for line in lines]}
     (folder / "story.TextGrid").write_text(textgrid.with_tiers(textgrid.empty(38.4), tiers))
     return folder
 
 
-def test_a_model_learns_new_phones_and_tones(zipa_cli, trained, fieldwork, tmp_path):
-    command = "finetune", "--model", trained, fieldwork, "--tier", "phonetic", "--exp-dir", tmp_path / "exp"
+def test_a_model_learns_new_phones_and_tones(zipa_cli, trained, train, fieldwork):
+    ctc = train("ctc", "--init", trained, "max_steps=1", "optimiser.lr=1e-5")
+    command = "finetune", "--model", ctc, fieldwork, "--tier", "phonetic", "--exp-dir", fieldwork / "exp"
     settings = "batch_seconds=6", "max_duration=6", "augment.speeds=[1]", "augment.mask_share=0"
     status, out, err = zipa_cli(*command, "--max-steps", 300, *settings)
     assert status == 0 and "◌\u0301" in err and "◌\u0324" in err
     before, after = (
-        json.loads((tmp_path / f"exp/{name}/scores.json").read_text())["per"] for name in ("before", "after")
+        json.loads((fieldwork / f"exp/{name}/scores.json").read_text())["per"] for name in ("before", "after")
     )
     assert after < before and f"{before:.2f}" in out and f"{after:.2f}" in out
-    assert respelt("s") in zipa.load(tmp_path / "exp", "cpu").transcribe(speak("ksitsuksit"), head="ctc").text
+    assert respelt("s") in zipa.load(fieldwork / "exp", "cpu").transcribe(speak("ksitsuksit"), head="ctc").text
     assert zipa_cli(*command, "--max-steps", 300, *settings)[:2] == (0, out)
 
 

@@ -93,3 +93,11 @@ def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(trai
 def test_the_share_of_other_languages(train):
     report = json.loads((train("exp", "max_steps=1", "data.multilingual_share=0.25") / "report.json").read_text())
     assert report["total"]["dropped"]["beyond data.multilingual_share"] == pytest.approx(90, abs=12)
+
+
+def test_augmentation_can_wait_for_the_data_to_repeat(train):
+    entries = log(train("exp", "max_steps=30", "log_every=1", "augment.start=0", "augment.start_epochs=1"))
+    assert {(entry["epoch"], "consistency" in entry) for entry in entries[:15] + entries[-3:]} == {
+        (0, False),
+        (1, True),
+    }

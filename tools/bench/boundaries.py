@@ -28,7 +28,8 @@ def placed(model: Recogniser, audio: Path, audited: list[Interval]) -> np.ndarra
 @click.argument("model")
 @click.argument("voxangeles", type=Path)
 def main(model: str, voxangeles: Path) -> None:
-    recogniser, errors, left_out = zipa.load(model), defaultdict(list), 0
+    recogniser, left_out = zipa.load(model), 0
+    errors: dict[str, list[float]] = defaultdict(list)
     paths = find_files(voxangeles, r".*\.(flac|wav)")
     for audio, heard in zip(paths, recogniser.transcribe(paths), strict=True):
         try:
@@ -41,12 +42,16 @@ def main(model: str, voxangeles: Path) -> None:
         errors["even steps over the file"] += list(np.linspace(0, heard.seconds, len(truth)) - truth)
         runs = Levenshtein.editops([normalise(x.label).text for x in audited], [x.ipa for x in heard.phones])
         for i, j, size in runs.as_matching_blocks():
-            errors["transcribe, starts of right phones"] += [heard.phones[j + k].start - truth[i + k] for k in range(size)]
+            errors["transcribe, starts of right phones"] += [
+                heard.phones[j + k].start - truth[i + k] for k in range(size)
+            ]
     print(f"{len(paths) - left_out} words, {left_out} left out")
     for name, signed in errors.items():
         apart = 1000 * np.abs(signed)
         shares = ", ".join(f"{np.mean(apart <= limit + 1e-6):.0%} within {limit} ms" for limit in (20, 50))
-        print(f"{name}: {len(apart)} boundaries, median {np.median(apart):.0f} ms, mean {apart.mean():.0f} ms, {shares}")
+        print(
+            f"{name}: {len(apart)} boundaries, median {np.median(apart):.0f} ms, mean {apart.mean():.0f} ms, {shares}"
+        )
 
 
 if __name__ == "__main__":

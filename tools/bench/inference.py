@@ -69,8 +69,8 @@ def main(preset: str, device_name: str, data: Path | None, count: int, minutes: 
                 rivals[rival] = make()
                 rivals[rival](trial)
         with torch.inference_mode():
-            features = model.features(*(x.to(device) for x in pad_waveforms(trial[:1])))
-            apart = TorchEngine(model, device).run(*features, "ctc")[0] - torch_peer(model, "fp32")(*features)[0]
+            x, lengths = model.features(*(x.to(device) for x in pad_waveforms(trial[:1])))
+            apart = TorchEngine(model, device).run(x, lengths, "ctc")[0] - torch_peer(model, "fp32")(x, lengths)[0]
         print(f"our log probabilities are within {apart.abs().max():.1g} of the peer's")
 
         def compare(title: str, waveforms: list[np.ndarray], repeats: int) -> None:

@@ -37,7 +37,7 @@ def stand_in(preset: str, speech: np.ndarray, seed: int = 0, device: str = "cpu"
         model = PhoneModel(load_config(preset).model, zipa_tokens()).to(device).eval()
     assert model.ctc
     logits = model.ctc(model.encode(*model.features(*(x.to(device) for x in pad_waveforms([speech])))).frames[0])
-    model.ctc.bias -= logits.mean(0)
+    model.ctc.bias.sub_(logits.mean(0))
     logits -= logits.mean(0)
     model.ctc.bias[BLANK] += (logits.amax(1) - logits[:, BLANK]).quantile(1 - _SPOKEN_SHARE)
     return model

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from peer import peer_learner
 from timing import first_run, race, show
+from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from zipa.audio import SAMPLE_RATE
@@ -71,7 +72,9 @@ def main(preset: str, device_name: str, seconds: float | None, lengths: str, rou
             model = PhoneModel(config.model, zipa_tokens())
         learner = Learner(model, config, device)
         ours(trial)
-    features = {id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every}
+    features: dict[int, tuple[Tensor, Tensor]] = {
+        id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every
+    }
     with first_run("zipformer", on_gpu):
         peer_step = peer_learner(config, len(model.tokens), device, BATCH_COUNT)
         peer(trial)

@@ -1,5 +1,6 @@
 """A recording of any length, as overlapping pieces that a model can hear. Only a piece or two is in memory at once."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -38,3 +39,18 @@ def pieces_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Piece]:
             yield Piece(held[: end + context - origin], origin, start, end, False)
             held, origin, start = held[end - context - origin :], end - context, end
     yield Piece(held, origin, start, origin + len(held), True)
+
+
+def excerpts_of(blocks: Iterable[np.ndarray], spans: Iterable[tuple[float, float]]) -> Iterator[np.ndarray]:
+    """The stretch for each span of seconds, in one pass. The spans are in order of their starts."""
+    remaining, held = iter(blocks), deque[np.ndarray]()
+    origin = reached = 0
+    for first, last in ((max(round(seconds * SAMPLE_RATE), 0) for seconds in span) for span in spans):
+        while True:
+            while held and origin + len(held[0]) <= first:
+                origin += len(held.popleft())
+            if reached >= last or (block := next(remaining, None)) is None:
+                break
+            held.append(block)
+            reached += len(block)
+        yield np.concatenate([np.zeros(0, np.float32), *held])[first - origin : last - origin].copy()

@@ -3,7 +3,7 @@
 import io
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import soxr
 
 from zipa.audio import SAMPLE_RATE
+from zipa.console import log
 from zipa.errors import AudioError
 
 AUDIO_FILES = (
@@ -40,6 +41,8 @@ class Recording:
     """For a file: the seconds at which to start and end."""
     rate: int = SAMPLE_RATE
     """Of samples."""
+    strict: bool = False
+    """Otherwise a few damaged packets are taken as silence, with a warning."""
 
     def __str__(self) -> str:
         kinds = {bytes: "the audio", np.ndarray: "the array"}
@@ -53,7 +56,7 @@ class Recording:
         with self._opened(self.source) as container:
             stream = container.streams.audio[0]
             resampler = None
-            for samples in _decode(container, *self.span or (0, math.inf)):
+            for samples in _decode(container, self._frames, *self.span or (0, math.inf)):
                 block = as_waveform(self._mixed(samples), origin=self)
                 if stream.rate != SAMPLE_RATE:
                     resampler = resampler or soxr.ResampleStream(stream.rate, SAMPLE_RATE, 1)
@@ -86,6 +89,23 @@ class Recording:
         except (av.FFmpegError, OSError, ValueError) as error:
             raise AudioError(f"cannot read {self}: {getattr(error, 'strerror', None) or error}") from None
 
+    def _frames(self, container: Any) -> Iterator[Any]:
+        stream, last, damaged = container.streams.audio[0], None, 0
+        for number, packet in enumerate(container.demux(stream)):
+            try:
+                for last in packet.decode():
+                    yield last
+            except av.FFmpegError:
+                if self.strict or last is None or (damaged := damaged + 1) > 3 + number / 100:
+                    raise
+                silence = av.AudioFrame(last.format.name, last.layout.name, last.samples)
+                silence.rate = last.rate
+                for plane in silence.planes:
+                    plane.update(bytes(plane.buffer_size))
+                yield silence
+        if damaged:
+            log.warning("%s has damaged packets (%d), which were taken as silence", self, damaged)
+
     def _one_channel(self, samples: np.ndarray) -> np.ndarray:
         """An array may have its channels along either axis, if it is clear which."""
         if samples.ndim == 2 and 0 < min(samples.shape) <= _MOST_CHANNELS < max(samples.shape):
@@ -101,16 +121,18 @@ class Recording:
 
 def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) -> np.ndarray:
     """Decode all of a file, or a `span` of seconds, at once."""
-    return np.concatenate([np.zeros(0, np.float32), *Recording(source, span=span).blocks()])
+    return np.concatenate([np.zeros(0, np.float32), *Recording(source, span=span, strict=True).blocks()])
 
 
-def _decode(container: Any, start: float, end: float) -> Iterator[np.ndarray]:
+def _decode(
+    container: Any, frames_of: Callable[[Any], Iterator[Any]], start: float, end: float
+) -> Iterator[np.ndarray]:
     """Blocks of (channel, sample), at the file's own rate."""
     stream = container.streams.audio[0]
-    frames, origin = container.decode(stream), 0.0
+    frames, origin = frames_of(container), 0.0
     if start > 2 * _RUN_IN_SECONDS and (opening := next(frames, None)) and opening.time is not None:
         container.seek(int((opening.time + start - _RUN_IN_SECONDS) / stream.time_base), stream=stream)
-        frames = container.decode(stream)
+        frames = frames_of(container)
         if landing := next(frames, None):
             frames, origin = itertools.chain([landing], frames), landing.time - opening.time
     # Packed, because PyAV cannot read a frame of eight planes or more.

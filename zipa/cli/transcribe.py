@@ -59,15 +59,18 @@ def transcribe(
     from zipa.formats.table import table_row
     from zipa.formats.timed import SUFFIXES, TABLE_HEADER
     from zipa.inference import documents
+    from zipa.inference.engine import is_export
 
     found = documents.find_jobs(audio)
     if annotation and not (tier and len(found) == 1):
         raise ZipaError("--annotation needs --tier, and one recording")
-    if len(models) > 1 and search["nbest"] > 1:
-        raise ZipaError("a vote gives one result; --nbest needs a single --model")
+    if (tier or len(models) > 1) and search["nbest"] > 1:
+        raise ZipaError("--nbest needs a single --model, and no --tier")
     jobs = _with_intervals(found, tier, annotation, form) if tier else found
     if len(jobs) > 1 and not out and (form in _WITH_TIERS or (tier and not (form or times))):
         raise ZipaError("each recording needs a file of its own; name a folder with --out")
+    if device == "auto" and any(is_export(Path(model), precision) for model in models):
+        device = "cpu"  # models that vote share their features
     transcribers = [zipa.load(model, device, precision, tokens).transcriber(**search) for model in models]
 
     names, failures = iter(output_names([job[:2] for job in jobs])), len(found) - len(jobs)
@@ -82,7 +85,7 @@ def transcribe(
                 log.warning("zipa: %s", results)
                 failures += 1
             elif chosen == "tsv" and not (times or out):
-                texts = [documents.text_of(results), *(other.text for other in results[0].alternatives if not tier)]
+                texts = [documents.text_of(results), *(other.text for other in results[0].alternatives)]
                 click.echo("".join(table_row(str(job.audio), text) for text in texts), nl=False)
             else:
                 base = job.annotation if chosen == kind else None
@@ -151,10 +154,10 @@ def _text(transcript: str) -> str:
 
     from zipa.files import read_text
 
-    # A mistyped file name could pass for IPA.
-    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv|textgrid|eaf|docx?)$|\w[/\\]\w", transcript, re.I)
-    if is_a_name and is_a_name[1] and is_a_name[1].lower() in ("textgrid", "eaf", "doc", "docx"):
+    if transcript.lower().endswith((".textgrid", ".eaf", ".doc", ".docx")):
         raise ZipaError(f"{transcript} is not plain text; save only its words, in a .txt file")
+    # A mistyped file name could pass for IPA.
+    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv)$|^\S*\w[/\\]\w\S*$", transcript, re.I)
     return read_text(Path(transcript)) if is_a_name or os.path.exists(transcript) else transcript  # noqa: PTH110
 
 

@@ -27,8 +27,8 @@ class AugmentConfig(Settings, frozen=True):
     noise_snr_db: tuple[float, float] = (10.0, 20.0)
     start: NonNegative = 0.0
     """Warping, masking and the second view wait for this many batches. A tiny model first has to find an alignment."""
-    vocal_tract: Share = 0.0
-    """Each view's filterbank is stretched or squeezed along its bins by up to this share."""
+    start_epochs: NonNegative = 0.0
+    """And for this many passes over the labelled data: until it repeats, they only slow a short run down."""
     time_warp: Whole = 80
     mask_share: Share = 0.9
     """How often a view is masked at all."""
@@ -77,15 +77,11 @@ def spec_augment(features: Tensor, lengths: Tensor, config: AugmentConfig, views
     """
     if features.ndim == 2:
         hops = F.pad(features, (0, -features.shape[1] % HOP)).unflatten(1, (-1, HOP))
-        masked = spec_augment(
-            hops, -(-lengths // HOP), replace(config, time_warp=0, frequency_masks=0, vocal_tract=0), views
-        )
+        masked = spec_augment(hops, -(-lengths // HOP), replace(config, time_warp=0, frequency_masks=0), views)
         return masked.flatten(1)[:, : features.shape[1]]
     features, lengths = _warp(features, lengths, config.time_warp).repeat(views, 1, 1), lengths.repeat(views)[:, None]
     batch, frames, bins = features.shape
     device = features.device
-    if config.vocal_tract:
-        features = features @ _stretchings(batch, bins, config.vocal_tract, device)
 
     budget = lengths * config.time_mask_share
     count = (budget / max(config.time_mask_frames, 1)).ceil().clamp(1, max(config.time_masks, 1))
@@ -98,13 +94,6 @@ def spec_augment(features: Tensor, lengths: Tensor, config: AugmentConfig, views
     valid = torch.arange(frames, device=device) < lengths
     mean = (features.mean(-1) * valid).sum(1, keepdim=True) / lengths
     return torch.where((in_time & chosen)[:, :, None] | (in_frequency & chosen)[:, None], mean[..., None], features)
-
-
-def _stretchings(count: int, bins: int, most: float, device: torch.device) -> Tensor:
-    """(count, bins, bins): matrices that interpolate each bin from the two nearest to its source."""
-    places = torch.arange(bins, device=device)
-    sources = (places * (1 + most * (2 * torch.rand(count, 1, 1, device=device) - 1))).clamp(max=bins - 1)
-    return (1 - (places[:, None] - sources).abs()).clamp(min=0)
 
 
 def _stripes(widest: Tensor, extent: Tensor | int, size: int) -> Tensor:

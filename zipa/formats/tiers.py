@@ -66,11 +66,25 @@ def _elan(path: Path) -> _Entries:
     from pympi import Elan
 
     document = Elan.Eaf(path, suppress_version_warning=True)
+    aligned = {key: entry[:2] for own, *_ in document.tiers.values() for key, entry in own.items()}
+    parents = {key: entry[0] for _, referring, *_ in document.tiers.values() for key, entry in referring.items()}
+    # Where an annotation is subdivided, its inner time slots need have no time.
+    earlier, later = {end: start for start, end in aligned.values()}, dict(aligned.values())
+
+    def time(slot: str, onward: dict[str, str]) -> float:
+        return time(onward[slot], onward) if document.timeslots[slot] is None else document.timeslots[slot] / 1000
+
+    def span(key: str) -> tuple[float, float]:
+        return span(parents[key]) if key in parents else (time(aligned[key][0], earlier), time(aligned[key][1], later))
+
     tiers = {}
-    for name in document.get_tier_names():
-        # Parts that subdivide one annotation share its times, so together they are one interval.
-        joined: dict[tuple[int, int], list[str]] = {}
-        for start, end, text, *_ in document.get_annotation_data_for_tier(name):
-            joined.setdefault((start, end), []).append(text or "")
-        tiers[name] = [(start / 1000, end / 1000, " ".join(texts)) for (start, end), texts in joined.items()]
+    for name, (own, referring, *_) in document.tiers.items():
+        # Parts that share their times are together one interval.
+        joined: dict[tuple[float, float], list[str]] = {}
+        for key, text in [
+            *((k, entry[2]) for k, entry in own.items()),
+            *((k, entry[1]) for k, entry in referring.items()),
+        ]:
+            joined.setdefault(span(key), []).append(text or "")
+        tiers[name] = [(start, end, " ".join(texts)) for (start, end), texts in joined.items()]
     return tiers

@@ -17,7 +17,7 @@ from zipa.formats.tiers import Interval
 from zipa.formats.timed import Phone
 from zipa.inference.boundaries import with_boundaries
 from zipa.inference.hearing import Advance
-from zipa.ipa.normalise import FULL, normalise, segment
+from zipa.ipa.normalise import FULL, normalise, segment, without_punctuation
 from zipa.ipa.symbols import LETTERS, describe
 from zipa.ipa.tokens import BLANK
 from zipa.search.forced import ANY, forced_path
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from zipa.inference.recogniser import Recogniser
 
 LONGEST_HOURS = 10
-_PUNCTUATION = str.maketrans(dict.fromkeys(',;?!"“”«»()…–—-\t', " "))
 _UNHEARD, _WINDOW, _MOST_WRONG = 0.02, 31, 0.6
 """A token below this probability was not heard. A window of events does not fit if this share of them is wrong."""
 
@@ -66,7 +65,7 @@ def words_of(transcript: str, language: str | None = None, g2p: Sequence[str] = 
                 f"cannot pronounce {some(list(failed))} ({reason}); respell them, or give the transcript in IPA"
             )
     else:
-        spoken = written = transcript.translate(_PUNCTUATION).split()  # type: ignore[assignment]
+        spoken = written = without_punctuation(transcript).split()  # type: ignore[assignment]
     words = []
     for spelling, ipa in zip(written, spoken, strict=True):
         text, _, foreign = normalise(str(ipa), FULL)

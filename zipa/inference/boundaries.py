@@ -12,7 +12,7 @@ from zipa.audio.cues import HOP_SECONDS, Cues
 from zipa.formats.timed import Phone
 
 _FURTHEST_HOPS = 30
-"""A phone reaches no further than this from its mark, so that it is never stretched over music or unwritten speech."""
+"""Phones whose marks are over twice this apart do not touch, so none is stretched over music or unwritten speech."""
 _LEAST_HOPS = 2
 
 
@@ -22,11 +22,13 @@ def with_boundaries(marked: list[Phone], cues: Cues, seconds: float) -> list[Pho
         return []
     marks = np.array([(phone.start, phone.end) for phone in marked]) / HOP_SECONDS
     count = min(len(cues.level), int(seconds / HOP_SECONDS + 1e-6))
-    centres = _spaced(np.round(marks.mean(1)).astype(int), count)
-
     hops, pauses = np.arange(len(cues.level)), cues.pauses()
     last_pause = np.maximum.accumulate(np.where(pauses, hops, -1))
     next_pause = np.minimum.accumulate(np.where(pauses, hops, count)[::-1])[::-1]
+    # A diacritic that comes long after its letter must not draw the phone into a pause.
+    reach = np.minimum(next_pause[marks[:, 0].astype(int).clip(0, count - 1)], marks[:, 0] + _FURTHEST_HOPS)
+    marks[:, 1] = np.minimum(marks[:, 1], np.maximum(reach, marks[:, 0] + _LEAST_HOPS))
+    centres = _spaced(np.round(marks.mean(1)).astype(int), count)
     within = centres.clip(0, count - 1)
     starts = np.maximum(last_pause[within] + 1, np.minimum(np.floor(marks[:, 0]), centres) - _FURTHEST_HOPS)
     ends = np.minimum(next_pause[within], np.maximum(np.ceil(marks[:, 1]), centres) + _FURTHEST_HOPS)

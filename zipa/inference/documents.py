@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from zipa.audio.pieces import excerpts_of
 from zipa.audio.read import AUDIO_FILES, Recording
 from zipa.errors import AudioError, LabelError, ZipaError, some
 from zipa.files import find_files
@@ -69,24 +70,34 @@ def transcribe_jobs(
     transcribers: Sequence[Transcriber], jobs: Sequence[Job], channel: int | None, advance: Advance | None
 ) -> Iterator[tuple[Job, list[Transcription] | AudioError]]:
     """Each job with a transcription of its whole recording, or of each of its intervals."""
-    parts = (
-        (number, Recording(job.audio, channel, span))
-        for number, job in enumerate(jobs)
-        for span in [interval[:2] for interval in job.intervals] or [None]  # type: ignore[list-item]
-    )
-    results = (result for _, result in transcribe_each(transcribers, parts, lambda part: part[1], advance))
+    parts = (part for job in jobs for part in _parts(job, channel))
+    results = (result for _, result in transcribe_each(transcribers, parts, _unless_failed, advance))
     for job in jobs:
         own = list(itertools.islice(results, len(job.intervals) or 1))
         heard = [result for result in own if isinstance(result, Transcription)]
-        failure = next((result for result in own if isinstance(result, AudioError)), None)
-        if (
-            not failure
-            and job.intervals
-            and not heard[-1].seconds
-            and job.intervals[-1].start > Recording(job.audio).stated_seconds()
-        ):
-            failure = AudioError(f"{job.annotation} goes on past the end of {job.audio}; do they belong together?")
-        yield job, failure or heard
+        yield job, next((result for result in own if isinstance(result, AudioError)), heard)
+
+
+def _parts(job: Job, channel: int | None) -> Iterator[Recording | AudioError]:
+    """Always one for each interval, or one for the whole."""
+    recording, done = Recording(job.audio, channel), 0
+    if not job.intervals:
+        yield recording
+        return
+    try:
+        for excerpt in excerpts_of(recording.blocks(), [interval[:2] for interval in job.intervals]):
+            if not len(excerpt) and job.intervals[done].end - job.intervals[done].start > _PAUSE_SECONDS:
+                raise AudioError(f"{job.annotation} goes on past the end of {job.audio}; do they belong together?")
+            yield Recording(excerpt)
+            done += 1
+    except AudioError as error:
+        yield from [error] * (len(job.intervals) - done)
+
+
+def _unless_failed(part: Recording | AudioError) -> Recording:
+    if isinstance(part, AudioError):
+        raise part
+    return part
 
 
 def transcribed(job: Job, results: list[Transcription], channel: int | None) -> Document:

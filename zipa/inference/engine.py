@@ -49,6 +49,8 @@ class Engine(ABC):
     timing: Timing
     heads: list[str]
     """The best first."""
+    batch_share = 1.0
+    """How much of a full batch fits in the device's memory."""
     reentrant = False
     """Whether several threads can run it at once."""
     transducer: Joining | None = None
@@ -111,13 +113,19 @@ def head_output(model: PhoneModel, features: Tensor, lengths: Tensor, head: str)
     return torch.cat([log_probs, frames], dim=-1) if head == "joint" else log_probs, lengths
 
 
+def is_export(path: Path, precision: str) -> bool:
+    """A folder that holds the original as well means the original, unless it has the int8 files that are wanted."""
+    if path.suffix == ".onnx" or (precision == "int8" and any(path.glob("*.int8.onnx"))):
+        return True
+    originals = "model.safetensors", "model/model.safetensors", "*.pth"
+    return any(path.glob("*.onnx")) and not any(any(path.glob(pattern)) for pattern in originals)
+
+
 def open_engine(
     where: str | PathLike[str], device: str = "auto", precision: str = "fp32", tokens: str | PathLike[str] | None = None
 ) -> Engine:
-    path = Path(where)
-    originals = ("model.safetensors", "model/model.safetensors", "*.pth")
-    if path.suffix == ".onnx" or (any(path.glob("*.onnx")) and not any(any(path.glob(x)) for x in originals)):
+    if is_export(Path(where), precision):
         from zipa.inference.onnx_engine import OnnxEngine
 
-        return OnnxEngine(path, device, precision, Path(tokens) if tokens else None)
+        return OnnxEngine(Path(where), device, precision, Path(tokens) if tokens else None)
     return TorchEngine(open_model(where, tokens), device, precision)

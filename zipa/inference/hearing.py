@@ -14,9 +14,9 @@ from torch import Tensor
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.cues import measure
 from zipa.audio.fbank import HOP, Fbank, pad_waveforms
-from zipa.audio.pieces import Piece, pieces_of
+from zipa.audio.pieces import WHOLE_UP_TO_SECONDS, Piece, pieces_of
 from zipa.audio.read import Recording
-from zipa.errors import AudioError
+from zipa.errors import AudioError, ZipaError
 from zipa.inference.engine import Engine
 
 Advance = Callable[[float], None]
@@ -58,10 +58,10 @@ def hear(
         group.append(item)
         samples += SAMPLE_RATE // 10 + (len(item.waveform) if isinstance(item, Piece) else 0)
         if samples >= _GROUP_BATCHES[device] * BATCH_SECONDS[device] * SAMPLE_RATE:
-            yield _hear_group(models, group, advance)
+            yield _within_memory(models, group, advance)
             group, samples = [], 0
     if group:
-        yield _hear_group(models, group, advance)
+        yield _within_memory(models, group, advance)
 
 
 def _pieces(recordings: Iterable[Recording], grid: int) -> Iterator[Piece | AudioError]:
@@ -70,6 +70,22 @@ def _pieces(recordings: Iterable[Recording], grid: int) -> Iterator[Piece | Audi
             yield from pieces_of(recording.blocks(), grid)
         except AudioError as error:
             yield error
+
+
+def _within_memory(
+    models: Sequence[tuple[Engine, str]], group: list[Piece | AudioError], advance: Advance | None
+) -> list[Heard | AudioError]:
+    """A GPU's batches shrink, for good, until they fit."""
+    engine = models[0][0]
+    while True:
+        try:
+            return _hear_group(models, group, advance)
+        except torch.OutOfMemoryError:
+            if BATCH_SECONDS[engine.device.type] * engine.batch_share < WHOLE_UP_TO_SECONDS:
+                raise ZipaError(
+                    f"the model does not fit in the memory of {engine.device}; choose the device cpu"
+                ) from None
+            engine.batch_share /= 2
 
 
 def _hear_group(
@@ -87,13 +103,13 @@ def _hear_group(
     def run(batch: list[int]) -> _Outputs:
         padded = pad_waveforms([pieces[i][1].waveform for i in batch], pinned=device.type == "cuda")
         audio = [x.to(device, non_blocking=True) for x in padded]
-        features = {kind: extract(*audio) for kind, extract in extractors.items()}
+        features: dict[str, tuple[Tensor, Tensor]] = {kind: extract(*audio) for kind, extract in extractors.items()}
         outputs = [(measure(*features["fbank"]), features["fbank"][1])]
         outputs += [engine.run(*features[engine.features.kind], head) for engine, head in models]
         return [(x.to("cpu", non_blocking=True), lengths.to("cpu", non_blocking=True)) for x, lengths in outputs]
 
     lanes = min(torch.get_num_threads(), _MOST_LANES, len(sizes)) if all(e.reentrant for e, _ in models) else 1
-    budget = BATCH_SECONDS[device.type] * SAMPLE_RATE
+    budget = round(BATCH_SECONDS[device.type] * models[0][0].batch_share * SAMPLE_RATE)
     if lanes > 1:
         budget = min(budget, sum(sizes) // lanes + min(sizes) // 2)
     planned = list(batches(sizes, budget, MOST_PADDING[device.type]))

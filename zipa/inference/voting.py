@@ -4,7 +4,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from statistics import fmean
 
 from zipa.formats.timed import Alternative, Phone
 from zipa.inference.result import Transcription
@@ -51,7 +50,7 @@ def _winner(ballots: list[list[Phone]]) -> list[Phone]:
     winners = []
     for alike in zip(*best, strict=True):
         doubts = [other for other in alike[0].alternatives if other.ipa not in {loser.ipa for loser in outvoted}]
-        start, end = fmean(phone.start for phone in alike), fmean(phone.end for phone in alike)
+        middle = sorted(alike, key=lambda phone: phone.start)[(len(alike) - 1) // 2]  # a mean could fall in a pause
         confidence = sum(phone.confidence for phone in alike) / len(ballots)
-        winners.append(Phone(alike[0].ipa, start, end, confidence, tuple([*outvoted, *doubts][:RIVALS])))
+        winners.append(Phone(middle.ipa, middle.start, middle.end, confidence, tuple([*outvoted, *doubts][:RIVALS])))
     return winners

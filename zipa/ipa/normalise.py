@@ -96,6 +96,11 @@ def as_label(text: str, style: Style = PLAIN) -> Normalised:
     return label
 
 
+def without_punctuation(text: str) -> str:
+    """As linguists type IPA: sentence marks become spaces, and the marks between morphemes go."""
+    return re.sub(r'[,;?!"“”«»()…–—]', " ", re.sub("[-=]", "", text))
+
+
 def segment(text: str) -> list[str]:
     """Split normalised text into whole phones: a letter, or letters joined by tie bars, with their marks.
 

@@ -1,9 +1,6 @@
 """Whether an operation runs as a kernel or by its definition."""
 
 import importlib
-import importlib.util
-import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+from zipa.console import log
 
 _wanted = False
 
@@ -45,10 +44,20 @@ def kernels_for(x: Tensor) -> Any:
 
 
 @cache
+def triton_works() -> bool:
+    """It needs a C compiler, Python's headers and a recent GPU. Only launching a kernel shows that it has them."""
+    try:
+        importlib.import_module("zipa.kernels.on_gpu").swoosh(torch.zeros(1, 1, 16, device="cuda"), None, 0.0, 0.0, 0.0)
+    except Exception as error:
+        log.warning("running without Triton's kernels, which is slower: %s", " ".join(str(error).split())[:200])
+        return False
+    return True
+
+
+@cache
 def _loaded(on_gpu: bool) -> Any:
-    if on_gpu:  # Triton builds its launchers with a C compiler
-        usable = importlib.util.find_spec("triton") and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
-        return importlib.import_module("zipa.kernels.on_gpu") if usable else None
+    if on_gpu:
+        return importlib.import_module("zipa.kernels.on_gpu") if triton_works() else None
     if sys.platform != "linux":  # elsewhere numba and torch do not share one pool of threads
         return None
     kernels = importlib.import_module("zipa.kernels.on_cpu")

@@ -15,7 +15,7 @@ def convolve(x: Tensor, convolution: nn.Conv1d | nn.Conv2d) -> Tensor:
     if groups > 1 and (kernels := kernels_for(x)):
         bands = x.contiguous().view(*x.shape[:2], -1, groups)
         taps = weight.view(groups, weight.shape[2], -1).permute(1, 2, 0)
-        run = _Depthwise.apply if torch.is_grad_enabled() else _depthwise
+        run: Any = _Depthwise.apply if torch.is_grad_enabled() else _depthwise
         return run(bands, taps, bias, kernels).view(x.shape)
     if groups > 1 and x.is_cpu and torch.is_autocast_enabled("cpu"):
         # The CPU's bf16 kernel for a wide depthwise convolution can loop for ever.

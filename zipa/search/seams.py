@@ -42,7 +42,7 @@ def _spliced(parts: list[Hypothesis], seams: Sequence[int], opens: np.ndarray) -
     cuts = [_cut(*pair, seam, opens) for pair, seam in zip(itertools.pairwise(parts), seams, strict=True)]
     kept = zip(parts, [0, *(cut[1] for cut in cuts)], [*(cut[0] for cut in cuts), None], strict=True)
     columns = zip(*([column[start:end] for column in part[:-1]] for part, start, end in kept), strict=True)
-    return Hypothesis(*map(np.concatenate, columns), score=0.0)  # type: ignore[misc]
+    return Hypothesis._make([*map(np.concatenate, columns), 0.0])
 
 
 def _cut(before: Hypothesis, after: Hypothesis, seam: int, opens: np.ndarray) -> tuple[int, int]:
@@ -61,5 +61,5 @@ def _cut(before: Hypothesis, after: Hypothesis, seam: int, opens: np.ndarray) ->
     if len(pairs) and not len(clear):
         i, j = min(pairs.tolist(), key=lambda pair: (apart[*pair], abs(ours[pair[0]] - seam)))
     else:
-        i, j = (np.searchsorted(frames, clear[0] if len(clear) else seam) for frames in (ours, theirs))
+        i, j = (int(np.searchsorted(frames, clear[0] if len(clear) else seam)) for frames in (ours, theirs))
     return np.append(starts[0], len(before.token_ids))[i], np.append(starts[1], len(after.token_ids))[j]

@@ -14,16 +14,18 @@ from zipa.audio import SAMPLE_RATE
 from zipa.console import log
 from zipa.corpora.base import Dropped, Hints, Utterance
 from zipa.corpora.labelling import Labelling
+from zipa.corpora.own.annotated import find_annotations
+from zipa.corpora.own.table import find_tables
 from zipa.corpora.prepare import prepare
 from zipa.corpora.readers import READERS
 from zipa.data.index import CutIndex
-from zipa.errors import ZipaError
+from zipa.errors import LabelError, ZipaError
 from zipa.files import digest, staged
 from zipa.g2p.choice import Converters
 from zipa.inference.decode import decode
 from zipa.inference.engine import Engine, TorchEngine, open_engine
 from zipa.inference.recogniser import Recogniser
-from zipa.ipa.normalise import Style
+from zipa.ipa.normalise import Style, as_label, without_punctuation
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.models.model import PhoneModel
 from zipa.models.store import save_model
@@ -43,13 +45,30 @@ def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
     """Write `folder/data/{train,dev}`, with tones and tie bars as they were written."""
     if (folder / "checkpoints").exists() and not (folder / "start").exists():
         raise ZipaError(f"{folder} holds a training run; choose another --exp-dir")
-    corpus = READERS["auto"](source, hints)
-    corpus = replace(corpus, items=_in_two_splits(corpus.items))
+    # Before the other formats, because an earlier experiment in that folder would pass for Lhotse data.
+    kind = "annotated" if find_annotations(source) else "table" if source.is_dir() and find_tables(source) else "auto"
+    corpus = READERS[kind](source, hints)
+    items = _in_two_splits(map(_checked, corpus.items))
+    if 2 * len(strange := [x for x in items if isinstance(x, Dropped) and x.reason == "not IPA"]) > len(items):
+        raise ZipaError(
+            f"most transcripts are not IPA, such as {strange[0].id}; for ordinary spelling, name its --language"
+        )
+    corpus = replace(corpus, items=items)
     report = prepare(corpus, folder / "data", Labelling(Style(ties=True, tones=True)), Converters())
     if report.total().kept < _LEAST_UTTERANCES or not all((folder / "data" / x).exists() for x in ("train", "dev")):
-        advice = "; for ordinary spelling, name its --language" if "not IPA" in report.dropped_items else ""
-        raise ZipaError(f"too little to learn from and test on: {report.summary()}{advice}")
+        raise ZipaError(f"too little to learn from and test on: {report.summary()}")
     return report
+
+
+def _checked(item: Utterance | Dropped) -> Utterance | Dropped:
+    """Without punctuation, and dropped if it is not IPA, whichever split it is in."""
+    if isinstance(item, Dropped) or item.ipa is None:
+        return item
+    try:
+        as_label(ipa := without_punctuation(item.ipa))
+    except LabelError as error:
+        return Dropped(item.id, item.language, error.reason, error.detail)
+    return replace(item, ipa=ipa)
 
 
 def _in_two_splits(items: Iterable[Utterance | Dropped]) -> list[Utterance | Dropped]:

@@ -60,6 +60,7 @@ class Feed:
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
         seed = config.seed + pseudo * _OTHER_SEEDS
         self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature)
+        self.epoch_seconds = float(index.samples[rows].sum()) / SAMPLE_RATE
         self.passes = config.passes(world.size)
 
         most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)

@@ -39,7 +39,9 @@ def _optimiser(model: PhoneModel, config: OptimiserConfig) -> FlatOptimiser:
 class Learner:
     """A model with all that changes it. Nothing here reads a value back from the device."""
 
-    def __init__(self, model: PhoneModel, config: TrainConfig, device: torch.device) -> None:
+    def __init__(
+        self, model: PhoneModel, config: TrainConfig, device: torch.device, epoch_seconds: float = 0.0
+    ) -> None:
         keep_freed_memory()
         use_kernels()
         self.model, self.config, self.device = model.to(device), config, device
@@ -48,6 +50,9 @@ class Learner:
         self._body = _body(model)
         self._forward: nn.Module = self.objective
         self._passes = config.passes(1)
+        self._augment_from = max(
+            config.augment.start, config.augment.start_epochs * epoch_seconds / config.batch_seconds
+        )
         self._autocast = autocast(device, config.precision)
         blocks = model.encoder.blocks()
         self._pacer = Pacer(model, blocks)
@@ -120,7 +125,7 @@ class Learner:
         generators[self.device.index or 0].manual_seed(batch.seed)
         waveforms, samples = (x.to(self.device, non_blocking=True) for x in (batch.waveforms, batch.samples))
         features, lengths = self.model.features(waveforms, samples)
-        if batch_count >= self.config.augment.start:
+        if batch_count >= self._augment_from:
             features = spec_augment(features, lengths, self.config.augment, self.objective.views)
         with self._autocast:
             losses = self._forward(

@@ -60,7 +60,7 @@ class Trainer:
         self.dev = CutIndex(inputs.data / "dev") if (inputs.data / "dev").exists() else None
         data_digest = digest([feed.index.content_digest for feed in self.feeds], model.tokens.symbols, origin)
         resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))
-        self.learner = Learner(model, config, world.device)
+        self.learner = Learner(model, config, world.device, self.feeds[0].epoch_seconds)
         self.progress = Progress(as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.feeds), Report())
         for feed in self.feeds:
             self.progress.report.merge(feed.excluded)

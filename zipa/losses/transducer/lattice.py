@@ -9,7 +9,6 @@ has to divide up each node's traffic by that share, and needs no exponentials.
 
 from __future__ import annotations
 
-import importlib.util
 import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +17,8 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from zipa.kernels.choice import triton_works
 
 _NODES_WORTH_THREADS = 200_000
 
@@ -33,7 +34,7 @@ class _SumOverPaths(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         contiguous = [tensor.detach().contiguous() for tensor in inputs]
-        if inputs[0].is_cuda and importlib.util.find_spec("triton"):
+        if inputs[0].is_cuda and triton_works():
             from zipa.losses.transducer.lattice_gpu import sweep_on_gpu
 
             score, blank_use, symbol_use = sweep_on_gpu(*contiguous)
