@@ -9,7 +9,7 @@ source "$root/local/noisy_student.sh"
 
 option --setting "" "large trains for longer, on what prepare.sh --setting large made"
 option --control false "true also trains the student's control: as long, but without pseudo-labels"
-list_option --also "also train conf/NAME.yaml, such as branchformer-selfctc or wav2vec2"
+list_option --also "also train conf/NAME.yaml, such as plus, branchformer-selfctc or wav2vec2"
 begin "$@"
 [[ -z $setting ]] || settings=(max_steps=8000 "${settings[@]}")
 

@@ -113,7 +113,7 @@ def test_textgrid_tiers(source, prepared, zipa_cli, tmp_path):
         status, _, err = zipa_cli("prepare", "annotated", source, "--ipa", "--out", tmp_path / "out", *options)
         assert status == 2 and "words, Phones" in err
     labels, _ = prepared("annotated", source, "--ipa", "--tier", "phones", *ALL_TRAIN)
-    assert list(labels["train"].values()) == ["k a", "tʰ i u"] and seconds(tmp_path) == [0.2, 0.3]
+    assert list(labels["train"].values()) == ["k a", "tʰ i u"] and seconds(tmp_path) == [0.28, 0.46]
 
 
 def test_elan_tiers(source, prepared, tmp_path):

@@ -22,7 +22,10 @@ class Int8Linear(nn.Module):
         top = 127 if torch.cpu._is_vnni_supported() else 63
         weight = layer.weight.detach()
         self._scales = weight.abs().amax(1).clamp(min=1e-20) / top
-        self._packed = torch.ops.onednn.qlinear_prepack((weight / self._scales[:, None]).round_().char(), None)
+        whole = (weight / self._scales[:, None]).round_()
+        self._packed = torch.ops.onednn.qlinear_prepack(whole.char(), None)
+        # Inputs have 128 added. Told so, oneDNN would work this out again in every call.
+        self._offsets = -128 * whole.sum(1) * self._scales
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         self._bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias.detach()
 
@@ -31,7 +34,19 @@ class Int8Linear(nn.Module):
         count = rows.shape[0]
         quantised, scales = _as_bytes(rows, round_rows(count))
         y = torch.ops.onednn.qlinear_pointwise.default(
-            quantised, 1.0, 128, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            quantised,
+            1.0,
+            0,
+            self._packed,
+            self._scales,
+            self._zeros,
+            self._offsets,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )[:count]
         return torch.addcmul(self._bias, y, scales, out=y).view(*x.shape[:-1], -1)
 

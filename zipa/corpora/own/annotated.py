@@ -1,5 +1,7 @@
 """A folder of recordings, each with a TextGrid or an ELAN file of the same name."""
 
+import itertools
+import math
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +24,7 @@ from zipa.files import find_files
 from zipa.formats.tiers import Interval, read_tiers, stretches
 
 _PAUSES = {"sil", "<sil>", "<p:>", "#", "_"}
-_SHORTEST_SENTENCE_SECONDS, _PAUSE_SECONDS = 0.5, 0.2
+_SHORTEST_SENTENCE_SECONDS, _PAUSE_SECONDS, _MARGIN_SECONDS = 0.5, 0.2, 0.08
 
 
 def find_annotations(root: Path) -> list[Path]:
@@ -73,5 +75,14 @@ def _sentences(intervals: Sequence[Interval]) -> Sequence[Interval]:
     intervals = [interval for interval in intervals if interval.label.lower() not in _PAUSES]
     if not intervals or statistics.median(end - start for start, end, _ in intervals) >= _SHORTEST_SENTENCE_SECONDS:
         return intervals
-    runs = stretches(intervals, _PAUSE_SECONDS)
-    return [Interval(run[0].start, run[-1].end, " ".join(interval.label for interval in run)) for run in runs]
+    runs = list(stretches(intervals, _PAUSE_SECONDS))
+    # Each takes a little of the pauses around it: a model hears nothing in the outermost frames.
+    limits = [0.0, *((before[-1].end + after[0].start) / 2 for before, after in itertools.pairwise(runs)), math.inf]
+    return [
+        Interval(
+            max(run[0].start - _MARGIN_SECONDS, low),
+            min(run[-1].end + _MARGIN_SECONDS, high),
+            " ".join(x.label for x in run),
+        )
+        for run, (low, high) in zip(runs, itertools.pairwise(limits), strict=True)
+    ]
