@@ -5,6 +5,7 @@ import onnx
 import pytest
 import sherpa_onnx
 import torch
+from devices import on_x86
 from outside import golden, shared
 from synthetic import random_model, speak, tiny_wav2vec2
 
@@ -12,6 +13,7 @@ import zipa
 from zipa.errors import ZipaError
 from zipa.inference import export
 from zipa.ipa.tokens import zipa_tokens
+from zipa.kernels.attention import _by_key
 from zipa.models import icefall
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
@@ -30,7 +32,7 @@ def exported(trained, tmp_path_factory):
     return out
 
 
-@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("precision", ["fp32", pytest.param("int8", marks=on_x86)])
 @pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}])
 def test_an_export_is_a_model(exported, trained, precision, options):
     expected = zipa.load(trained, "cpu").transcribe(CLIPS, **options)
@@ -88,16 +90,12 @@ def test_every_encoder_exports(kind, zipa_cli, tmp_path):
 def test_a_wrong_export_is_not_kept_and_another_model_is_not_replaced(exported, monkeypatch, tmp_path):
     with pytest.raises(ZipaError, match="another model"):
         export.to_icefall(random_model(), exported)
-    monkeypatch.setattr("zipa.kernels.attention._by_key", _wrong_only_in_onnx())
+    monkeypatch.setattr(
+        "zipa.kernels.attention._by_key", lambda x: _by_key(x) * (99 if torch.onnx.is_in_onnx_export() else 1)
+    )
     with pytest.raises(ZipaError, match="differs from PyTorch"):
         export.to_onnx(random_model(), tmp_path, "fp32")
     assert not list(tmp_path.iterdir())
-
-
-def _wrong_only_in_onnx():
-    from zipa.kernels.attention import _by_key
-
-    return lambda x: _by_key(x) * (99 if torch.onnx.is_in_onnx_export() else 1)
 
 
 @pytest.mark.parametrize("name", ["zipa_ctc", "zipa_transducer"])

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from devices import each_device
+from devices import each_device, on_x86
 from torch import nn
 
 from zipa.kernels.attention import attention_weights
@@ -97,13 +97,15 @@ def test_balancer(device, dtype):
     compare(lambda x: balancer(x[..., :20]), [torch.randn(3, 41, 30, device=device)], [], dtype)
 
 
+@on_x86
 @pytest.mark.parametrize("shape", [(2, 3, 8, 8), (3, 67, 384, 300), (3, 1001, 192, 300), (3, 1001, 300, 192)])
 def test_linear(shape, monkeypatch):
-    monkeypatch.setattr("zipa.kernels.linear._mkl_is_slow", lambda: torch.backends.mkldnn.is_available())
+    monkeypatch.setattr("zipa.kernels.linear._mkl_is_slow", lambda: True)
     layer = Linear(*shape[2:])
     compare(layer, [torch.randn(shape[:3])], list(layer.parameters()), torch.float32)
 
 
+@on_x86
 @torch.no_grad()
 @pytest.mark.parametrize("kernels", [False, True])
 def test_int8_is_close_and_takes_each_frame_alone(kernels):

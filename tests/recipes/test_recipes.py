@@ -12,6 +12,7 @@ from miniatures import put, tarred
 from outside import ROOT, shared
 from synthetic import MICRO, TINY_BRANCHFORMER, utterances, write_split
 
+from zipa.models.store import open_model
 from zipa.training.config import load_config
 
 BRIEF = [*MICRO, "max_steps=2", "optimiser.lr=1e-4"]
@@ -77,13 +78,17 @@ def test_ipapack(folders, tmp_path):
     assert "skipping timit: license LDC93S1" in messages and "1 training labels were corrected" in messages
     assert "eng" in (tmp_path / "a b/data/report.html").read_text()
 
-    tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", "--plus", "true", *BRIEF)
-    for model in ("cr-ctc-tiny", "transducer-tiny", "student-tiny", "plus-tiny"):
+    tables, _ = call(ROOT / "train.sh", *recipe, "--size", "tiny", *BRIEF)
+    for model in ("cr-ctc-tiny", "transducer-tiny", "student-tiny"):
         seen, unseen, prism = (line.split()[1:] for line in tables.splitlines() if line.startswith(model))
         assert "-" not in seen and len(seen) == 10
         assert [cell == "-" for cell in unseen] == [False] * 4 + [True]
         assert [cell == "-" for cell in prism] == [True, False, False, True, False, False, False, False]
     assert "ZIPA-CR-NS-large (paper)" in tables and "not strictly comparable" in tables
+
+    only_plus = "--size", "tiny", "--plus", "true", "--stage", 11, "--stop-stage", 11
+    call(ROOT / "train.sh", *recipe, *only_plus, *BRIEF, "model.intermediate.after=[1]")
+    assert open_model(tmp_path / "a b/exp/plus-tiny").conditioning
 
 
 def test_ipapack_from_its_sources(folders, tmp_path):

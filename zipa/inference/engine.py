@@ -22,7 +22,7 @@ from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model
 from zipa.search.transducer import Joining
 
-_WORK_WORTH_KERNELS = {"cpu": 1e9, "cuda": 2e11}
+_WORK_WORTH_KERNELS = {"cpu": 8e9, "cuda": 2e11}
 """In parameters × seconds of audio. The kernels take a moment to load, which a short job would not win back."""
 
 
