@@ -38,3 +38,11 @@ def test_bad_audio_is_refused(tmp_path):
     for array in (np.full(9, np.nan), np.zeros((2, 9)), np.zeros(9, np.int64)):
         with pytest.raises(AudioError):
             as_waveform(array)
+
+
+def test_a_recorder_s_tags_need_not_be_utf_8(tmp_path):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", 16_000, 1) as file:
+        file.title = "cafe"
+        file.write(speak("ai"))
+    tagged = (tmp_path / "a.wav").read_bytes().replace(b"cafe", "café".encode("latin-1"))
+    np.testing.assert_allclose(read_audio(tagged), speak("ai"), atol=1e-4)

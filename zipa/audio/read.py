@@ -82,7 +82,7 @@ class Recording:
             # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
             file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
             form = "g722" if str(self).endswith(".g722") else None
-            with file, av.open(file, "r", form, metadata_errors="replace") as container:
+            with file, av.open(file, "r", form) as container:
                 if not container.streams.audio:
                     raise AudioError(f"{self} has no audio track")
                 yield container
