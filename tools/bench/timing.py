@@ -28,7 +28,7 @@ def race(rivals: Mapping[str, Work], rounds: int, warm_up: int = 1, turn: int = 
 
 def show(title: str, unit: str, rates: Mapping[str, float]) -> None:
     """Print rates, and how many times faster each of ours is than the fastest peer. Our names begin with `zipa`."""
-    fastest = max(rate for name, rate in rates.items() if not name.startswith("zipa"))
+    fastest = max((rate for name, rate in rates.items() if not name.startswith("zipa")), default=float("nan"))
     print(f"{title} [{unit}]")
     for name, rate in rates.items():
         print(f"  {name:24}{rate:12,.1f}" + f"{rate / fastest:10,.2f}x" * name.startswith("zipa"), flush=True)
