@@ -58,8 +58,8 @@ class Recording:
             resampler = None
             for samples in _decode(container, self._frames, *self.span or (0, math.inf)):
                 block = as_waveform(self._mixed(samples), origin=self)
-                if stream.rate != SAMPLE_RATE:
-                    resampler = resampler or soxr.ResampleStream(stream.rate, SAMPLE_RATE, 1)
+                if stream.cctx.rate != SAMPLE_RATE:
+                    resampler = resampler or soxr.ResampleStream(stream.cctx.rate, SAMPLE_RATE, 1)
                 yield resampler.resample_chunk(block) if resampler else block
             if resampler:
                 yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
@@ -140,8 +140,8 @@ def _decode(
     waiting: list[np.ndarray] = []
     position = passed_on = 0
     for block in (block for frame in frames for block in to_float.resample(frame)):
-        first = max(0, round((start - origin) * stream.rate))
-        last = position + block.samples if end == math.inf else first + round((end - start) * stream.rate)
+        first = max(0, round((start - origin) * stream.cctx.rate))
+        last = position + block.samples if end == math.inf else first + round((end - start) * stream.cctx.rate)
         samples = block.to_ndarray().reshape(block.samples, -1)
         waiting.append(samples[max(first - position, 0) : max(last - position, 0)].T)
         position += block.samples
