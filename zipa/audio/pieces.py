@@ -24,6 +24,10 @@ class Piece(NamedTuple):
     """The stretch that is this piece's own. The rest is context."""
     last: bool
 
+    def own(self, hop: int) -> slice:
+        """Of the piece's frames, `hop` samples apart, those that are not context."""
+        return slice((self.start - self.origin) // hop, None if self.last else (self.end - self.origin) // hop)
+
 
 def pieces_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Piece]:
     """At least one piece. They are cut at pauses, on multiples of `grid`, so that their frames line up."""

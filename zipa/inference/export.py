@@ -35,7 +35,7 @@ _LARGEST_FILE = 2_000_000_000
 
 def to_icefall(model: PhoneModel, out: Path) -> list[str]:
     state = icefall.state_dict(model)
-    with _drafted(model, out) as draft:
+    with _drafted(model, model_digest(model), out) as draft:
         torch.save(state, draft / "model.pth")
         return sorted(path.name for path in draft.iterdir())
 
@@ -51,7 +51,7 @@ def to_onnx(model: PhoneModel, out: Path, precision: str) -> list[str]:
     metadata = {"version": "1", "model_author": "zipa", METADATA_KEY: msgspec.json.encode(about).decode()}
     if model.decoder:
         log.info("the attention decoder is left out; the export decodes with CTC")
-    with _drafted(model, out) as draft, definitions_only(), torch.no_grad():
+    with _drafted(model, about.digest, out) as draft, definitions_only(), torch.no_grad():
         for name, graph, facts in _graphs(model.eval()):
             quantised = in_int8 and not name.startswith("decoder")
             graph.write(draft / f"{name}{'.int8' * quantised}.onnx", metadata | facts, quantised)
@@ -63,10 +63,10 @@ def to_onnx(model: PhoneModel, out: Path, precision: str) -> list[str]:
 
 
 @contextmanager
-def _drafted(model: PhoneModel, out: Path) -> Iterator[Path]:
+def _drafted(model: PhoneModel, digest: str, out: Path) -> Iterator[Path]:
     """Yield a folder whose files then move to `out`. That may hold other forms of this model, but no other model."""
     licence = out / "LICENCES.txt"
-    stamp = f"Model: {model_digest(model)}\n"
+    stamp = f"Model: {digest}\n"
     occupied = any(any(out.glob(pattern)) for pattern in ("tokens.txt", "*.onnx", "model.*", "model"))
     if occupied and not (licence.exists() and licence.read_text("utf-8").endswith(stamp)):
         raise ZipaError(f"{out} holds another model; choose a new folder")

@@ -117,8 +117,7 @@ def _hear_group(
     for outputs, batch in zip(results, planned, strict=True):
         cues, *frames = ([row[:n] for row, n in zip(x, lengths.tolist(), strict=True)] for x, lengths in outputs)
         for row, (place, piece) in enumerate(pieces[i] for i in batch):
-            own = slice((piece.start - piece.origin) // HOP, None if piece.last else (piece.end - piece.origin) // HOP)
-            heard[place] = Heard(piece, [each[row] for each in frames], cues[row][own].numpy().copy())
+            heard[place] = Heard(piece, [each[row] for each in frames], cues[row][piece.own(HOP)].numpy().copy())
             if advance:
                 advance((piece.end - piece.start) / SAMPLE_RATE)
     return heard

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from zipa.audio import SAMPLE_RATE
 from zipa.audio.cues import Cues
 from zipa.audio.read import AUDIO_FILES, Recording
 from zipa.errors import AudioError, ZipaError, unknown
@@ -38,7 +39,7 @@ class Recogniser:
         self,
         audio: Audio | Sequence[Audio],
         *,
-        rate: int = 16_000,
+        rate: int = SAMPLE_RATE,
         channel: int | None = None,
         errors: Literal["raise", "keep"] = "raise",
         **options: Any,
@@ -64,7 +65,7 @@ class Recogniser:
             results.append(result)
         return dict(zip(inputs, results, strict=True)) if is_folder else results if is_list else results[0]
 
-    def log_probs(self, audio: Audio, *, rate: int = 16_000, channel: int | None = None) -> np.ndarray:
+    def log_probs(self, audio: Audio, *, rate: int = SAMPLE_RATE, channel: int | None = None) -> np.ndarray:
         """The CTC head's output, (frames, tokens)."""
         return self.listen(_recording(audio, rate, channel))[0]
 
@@ -74,7 +75,7 @@ class Recogniser:
         transcript: str,
         language: str | None = None,
         *,
-        rate: int = 16_000,
+        rate: int = SAMPLE_RATE,
         channel: int | None = None,
     ) -> "Alignment":
         """Find when each word and phone was said. The transcript is IPA, or with a `language` ordinary text."""
@@ -90,10 +91,9 @@ class Recogniser:
             for heard in group:
                 if isinstance(heard, AudioError):
                     raise heard
-                _, origin, start, samples, last = heard.piece
-                own = slice((start - origin) // size, None if last else (samples - origin) // size)
-                frames += [x[own].numpy() for x in heard.frames]
+                frames += [x[heard.piece.own(size)].numpy() for x in heard.frames]
                 cues.append(heard.cues)
+                samples = heard.piece.end
         return np.concatenate(frames), Cues(*np.concatenate(cues).T), samples
 
     def transcriber(

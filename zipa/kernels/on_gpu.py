@@ -10,10 +10,6 @@ _ELEMENTS = 2048
 _TAPS, _TAP_ROWS, _TAP_PARTS = 8, 16, 128
 
 
-def _divided(count: int, size: int) -> int:
-    return -(-count // size)
-
-
 def swoosh(x: Tensor, scales: Tensor | None, *shape: float) -> Tensor:
     y = torch.empty_like(x)
     _launch_swoosh(x, scales, y, None, None, shape)
@@ -30,7 +26,7 @@ def _launch_swoosh(
     x: Tensor, scales: Tensor | None, y: Tensor | None, above: Tensor | None, below: Tensor | None, shape: tuple
 ) -> None:
     size = x.numel() // x.shape[0]
-    grid = _divided(size, _ELEMENTS), x.shape[0]
+    grid = triton.cdiv(size, _ELEMENTS), x.shape[0]
     _swoosh[grid](x, scales, y, above, below, size, x.shape[-1], *shape, _ELEMENTS)
 
 
@@ -66,7 +62,7 @@ def _swoosh(
 
 def pushed(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
     result, size = torch.empty_like(gradient), x.numel() // x.shape[0]
-    _pushed[_divided(size, _ELEMENTS), x.shape[0]](gradient, x, at_zero, slope, result, size, len(slope), _ELEMENTS)
+    _pushed[triton.cdiv(size, _ELEMENTS), x.shape[0]](gradient, x, at_zero, slope, result, size, len(slope), _ELEMENTS)
     return result
 
 
@@ -90,7 +86,7 @@ def _pushed(
 
 def depthwise(x: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
     y, (batch, frames, bands, channels) = torch.empty_like(x), x.shape
-    grid = _divided(frames * bands, _ELEMENTS // 64), _divided(channels, 64), batch
+    grid = triton.cdiv(frames * bands, _ELEMENTS // 64), triton.cdiv(channels, 64), batch
     _depthwise[grid](x, taps, bias, y, frames, channels, bands, *taps.shape[:2], _ELEMENTS // 64, 64)
     return y
 
@@ -127,9 +123,9 @@ def _depthwise(
 def depthwise_tap_gradient(gradient: Tensor, x: Tensor, along: int, across: int) -> Tensor:
     batch, frames, bands, channels = x.shape
     rows = batch * frames * bands
-    parts = min(_TAP_PARTS, _divided(rows, 8 * _TAP_ROWS))
+    parts = min(_TAP_PARTS, triton.cdiv(rows, 8 * _TAP_ROWS))
     sums = x.new_empty(parts, along, across, channels, dtype=torch.float32)
-    grid = _divided(along * across, _TAPS), _divided(channels, 64), parts
+    grid = triton.cdiv(along * across, _TAPS), triton.cdiv(channels, 64), parts
     _depthwise_tap_gradient[grid](gradient, x, sums, rows, frames, channels, bands, along, across, _TAPS, _TAP_ROWS, 64)
     return sums.sum(0)
 
@@ -170,7 +166,7 @@ def _attention_layout(weights: Tensor, positions: Tensor) -> tuple[tuple[int], t
     batch, heads, frames, _ = weights.shape
     keys = max(64, 1 << (frames - 1).bit_length())
     queries = max(1, _ELEMENTS // 2 // keys)
-    return (_divided(batch * heads * frames, queries),), (batch, heads, frames, positions.shape[1], queries, keys)
+    return (triton.cdiv(batch * heads * frames, queries),), (batch, heads, frames, positions.shape[1], queries, keys)
 
 
 @triton.jit
@@ -224,7 +220,7 @@ def attention_weights_backward(
     batch, heads, frames, dims = sizes[:4]
     for_positions = weights.new_empty(batch, *positions.shape, dtype=torch.float32)
     padded_dims = 1 << (dims - 1).bit_length()
-    _position_gradient[batch * heads, _divided(2 * frames - 1, 128)](
+    _position_gradient[batch * heads, triton.cdiv(2 * frames - 1, 128)](
         for_scores, seekers, for_positions, heads, frames, dims, padded_dims, 16, 128
     )
     return for_scores, for_seekers, for_positions.sum(0)
