@@ -14,15 +14,14 @@ from pathlib import Path
 Work = Callable[[], object]
 
 
-def race(rivals: Mapping[str, Work], rounds: int, warm_up: int = 1, turn: int = 1) -> dict[str, float]:
-    """The median seconds of one call. Each round times `turn` calls in a row."""
+def race(rivals: Mapping[str, Work], rounds: int, warm_up: int = 1) -> dict[str, float]:
+    """The median seconds of one call."""
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(warm_up + rounds):
         for name, work in rivals.items():
             start = time.perf_counter()
-            for _ in range(turn):
-                work()
-            seconds[name].append((time.perf_counter() - start) / turn)
+            work()
+            seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
 
 
