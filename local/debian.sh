@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Data from Debian's archive, without root and without installing anything.
+source "$(dirname "${BASH_SOURCE[0]}")/drafts.sh"
 
 # unpack_debian_packages FOLDER PACKAGE...
 unpack_debian_packages() (
@@ -22,11 +23,12 @@ unpack_debian_packages() (
 # download_debian_packages FOLDER PACKAGE...: as above, but FOLDER appears only once it is whole.
 download_debian_packages() {
   [[ -e $1 ]] && return
-  rm -rf "$1.partial"
-  if ! unpack_debian_packages "$1.partial" "${@:2}"; then
-    rm -rf "$1.partial"
+  local draft
+  draft=$(new_draft "$1")
+  if ! unpack_debian_packages "$draft" "${@:2}"; then
+    rm -rf "$draft"
     echo "cannot fetch the Debian packages ${*:2} through apt; you can unpack them into $1 yourself" >&2
     return 2
   fi
-  mv "$1.partial" "$1"
+  mv "$draft" "$1"
 }

@@ -15,6 +15,6 @@ if [[ -z ${ASTERISK_URL:-} ]] && command -v apt-get >/dev/null; then
 fi
 for language in "${languages[@]}"; do
   "$(dirname "$0")/download_archive.sh" "$upstream/asterisk-core-sounds-$language-g722-1.6.1.tar.gz" \
-    "$out.upstream/$language"
+    "$(draft_of "$out")/$language"
 done
-mv "$out.upstream" "$out"
+mv "$(draft_of "$out")" "$out"

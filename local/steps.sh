@@ -6,9 +6,14 @@ option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
 
 # train_stage NUMBER NAME CONFIG [INIT [PSEUDO]]: train conf/CONFIG.yaml into $exp_dir/NAME, and average it.
 train_stage() {
-  local number=$1 name=$2 config=$conf/$3.yaml init=${4:-} pseudo=${5:-}
-  stage "$number" "train and average $name" "$exp_dir/$name/model" "$config" "$data_dir/train" \
-    "$data_dir/lang/tokens.txt" ${init:+"$init"} ${pseudo:+"$pseudo/train"} -- \
+  local number=$1 name=$2 config=$conf/$3.yaml init=${4:-} pseudo=${5:-} held_out=() resolved folder
+  in_range "$number" || return 0
+  # The settings as they are with every base file, and the sets whose audio training has to leave out.
+  resolved=$(zipa settings "$config" "${settings[@]}") || exit
+  while read -r _ folder; do held_out+=("$folder"); done < <(test_sets)
+  if [[ -d $data_dir/dev ]]; then held_out+=("$data_dir/dev"); fi
+  also_depends_on=$resolved stage "$number" "train and average $name" "$exp_dir/$name/model" "$data_dir/train" \
+    "$data_dir/lang/tokens.txt" "${held_out[@]}" ${init:+"$init"} ${pseudo:+"$pseudo/train" "$pseudo/teachers.json"} -- \
     train_here --config "$config" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over \
     ${init:+--init "$init"} ${pseudo:+--pseudo "$pseudo"} "tokens=$data_dir/lang/tokens.txt" "${settings[@]}"
 }
@@ -40,7 +45,7 @@ decode_stage() {
       "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \
       --device "$device" "$@" >&2 </dev/null
   done < <(test_sets)
-  zipa results "$exp_dir" >/dev/null
+  zipa results "$exp_dir" &>/dev/null || true  # the last stage prints them, and names any that are stale
 }
 
 # Lines of a name and a folder: the splits of $data_dir that are tests, then the corpora in $data_dir/eval.

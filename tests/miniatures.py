@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import tarfile
 import zipfile
@@ -14,6 +15,13 @@ import pyarrow.parquet
 import soundfile
 from synthetic import random_phones, speak, write_split
 
+_takes = itertools.count(1)
+
+
+def said(phones, rate=16_000):
+    """No two takes are alike, or zipa would keep one out of training for being in a test set."""
+    return speak(phones, np.random.default_rng(next(_takes)), rate)
+
 
 def put(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,7 +32,7 @@ def put(path, content):
 def sound(form="WAV", seconds=1.2, rate=16_000, channels=1):
     file = io.BytesIO()
     soundfile.write(
-        file, np.stack([np.resize(speak("ai", rate=rate), round(seconds * rate))] * channels, 1), rate, format=form
+        file, np.stack([np.resize(said("ai", rate), round(seconds * rate))] * channels, 1), rate, format=form
     )
     return file.getvalue()
 
@@ -69,7 +77,7 @@ def asterisk(root):
         for name in (line.partition(":")[0] for line in lines[1:] if "silent" not in line):
             with av.open(str(put(root / language / f"{name}.g722", b"")), "w", "g722") as container:
                 stream = container.add_stream("g722", 16_000, layout="mono")
-                frame = av.AudioFrame.from_ndarray((speak("taki") * 32767).astype(np.int16)[None], "s16", "mono")
+                frame = av.AudioFrame.from_ndarray((said("taki") * 32767).astype(np.int16)[None], "s16", "mono")
                 frame.sample_rate = 16_000
                 container.mux([*stream.encode(frame), *stream.encode(None)])
     return root
@@ -95,7 +103,7 @@ def ipapack(root):
             yield f"{prefix}-{number}", speak(phones), fields
 
     def odd(name, text, phones="aiuaiuai", language="en_us"):
-        return name, speak(phones), {"text": text, "language": language, "custom": {"original": text}}
+        return name, said(phones), {"text": text, "language": language, "custom": {"original": text}}
 
     folders = {
         "librispeech_shar/train-clean-100": cuts("ls", "English", 6),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from zipa.data.shar import shard_paths, shard_writer
+from zipa.data.manifests import Supervision
+from zipa.data.shar import ShardWriter, shard_paths
 from zipa.ipa.tokens import zipa_tokens
 from zipa.models.model import ModelConfig, PhoneModel
 from zipa.models.transducer import TransducerConfig
@@ -75,9 +76,9 @@ def write_split(folder, cuts, per_shard=50):
     folder.mkdir(parents=True)
     cuts = list(cuts)
     for number, start in enumerate(range(0, len(cuts), per_shard)):
-        with shard_writer(*shard_paths(folder, number)) as add:
-            for cut in cuts[start : start + per_shard]:
-                add(*cut)
+        with ShardWriter(*shard_paths(folder, number)) as writer:
+            for name, waveform, fields in cuts[start : start + per_shard]:
+                writer.add(Supervision(name, **fields), waveform)
     return folder
 
 

@@ -39,10 +39,22 @@ list_files() {
   find -L "$1" -name '.?*' ! -samefile "$1" -prune -o -type f -printf '%P %s %T@\n' | LC_ALL=C sort
 }
 
+stamp_of() {
+  echo "${1%/*}/.${1##*/}.done"
+}
+
+# For a prepared folder, the state of its shards, so that one that is damaged or gone is made again.
+shards_state() {
+  [[ ${1##*/} == corpus.json || ${1##*/} == train ]] || return 0
+  find -L "${1%/*}" -mindepth 2 -maxdepth 2 \( -name 'cuts.*' -o -name 'recording.*' \) -printf '%P %s %T@\n' |
+    LC_ALL=C sort | sha256sum
+}
+
 # stage NUMBER TITLE OUTPUT [INPUT...] -- COMMAND...
 # Run COMMAND, unless it made OUTPUT before, with the same arguments and from inputs that have not changed since.
+# $also_depends_on is further text that has to be the same. If COMMAND fails, the stage of $recheck is no longer done.
 stage() {
-  local number=$1 title=$2 output=$3 inputs=() input state status=0
+  local number=$1 title=$2 output=$3 inputs=() input state stamp status=0 recorded=()
   shift 3
   while [[ $1 != -- ]]; do inputs+=("$1") && shift; done
   shift
@@ -51,19 +63,28 @@ stage() {
   for input in "${inputs[@]}"; do
     [[ -e $input ]] || refuse "stage $number needs $input; run ./prepare.sh and any earlier stages first"
   done
-  state=$({ printf '%s\n' "$@" && for input in "${inputs[@]}"; do list_files "$input"; done; } | sha256sum)
-  local stamp=${output%/*}/.${output##*/}.done
-  if [[ -e $output && $(cat "$stamp" 2>/dev/null) == "$state" ]]; then
-    say "stage $number: $title (already done)"
-    return
+  state=$({
+    printf '%s\n' "$@" ${also_depends_on:+"$also_depends_on"}
+    for input in "${inputs[@]}"; do list_files "$input"; done
+  } | sha256sum)
+  stamp=$(stamp_of "$output")
+  [[ ! -e $stamp ]] || mapfile -t recorded <"$stamp"
+  if [[ -e $output && ${recorded[0]:-} == "$state" ]]; then
+    if [[ -z ${recorded[1]:-} || ${recorded[1]} == "$(shards_state "$output")" ]]; then
+      say "stage $number: $title (already done)"
+      return
+    fi
   fi
 
   say "stage $number: $title"
   rm -f "$stamp"
   "$@" || status=$?
   # From zipa, 1 means that some items failed and were reported, and that the rest were written.
-  [[ $status == 0 || ($status == 1 && $1 == zipa && -e $output) ]] || exit "$status"
-  echo "$state" >"$stamp"
+  if ! [[ $status == 0 || ($status == 1 && $1 == zipa && -e $output) ]]; then
+    [[ -z ${recheck:-} ]] || rm -f "$(stamp_of "$recheck")"
+    exit "$status"
+  fi
+  { echo "$state" && shards_state "$output"; } >"$stamp"
 }
 
 # prepare_part NUMBER NAME READER SOURCE [ARGUMENT...]: prepare one of several corpora, and add it to $parts.

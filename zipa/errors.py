@@ -6,6 +6,8 @@ from enum import IntEnum
 
 UNREADABLE = "unreadable audio"
 """The reason under which reports count an `AudioError`."""
+HELD_OUT = "also in a held-out set"
+"""The reason under which reports count training audio that is in a dev or test set too."""
 
 
 class Status(IntEnum):

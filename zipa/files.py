@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,6 @@ from typing import TypeVar
 import msgspec
 import platformdirs
 import webencodings
-from filelock import FileLock, Timeout
 
 from zipa.errors import ZipaError
 
@@ -32,11 +32,14 @@ def read_text(path: Path) -> str:
     return decode_text(path.read_bytes(), path)
 
 
-def find_files(root: Path, pattern: str) -> list[Path]:
-    """Files at any depth whose names match `pattern`, in any case. Links are followed; hidden files are not listed."""
+def find_files(root: Path, pattern: str, skip: Iterable[Path] = ()) -> list[Path]:
+    """Files at any depth whose names match `pattern`, in any case. Links are followed; hidden files are not listed.
+
+    The folders in `skip` are not entered, unless one of them is `root`.
+    """
     matches = re.compile(pattern, re.I).fullmatch
     found: list[Path] = []
-    seen = set()
+    seen = {folder.resolve() for folder in skip} - {root.resolve()}
     waiting = [root]
     while waiting:
         path = waiting.pop()
@@ -73,18 +76,6 @@ def staged(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Make `folder` and claim it, until the block or this process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        claim = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise ZipaError(f"another job is working in {folder}") from None
-    with claim:
-        yield
-
-
 def flush_to_disk(folder: Path) -> None:
     """Make a folder's files survive a power cut."""
     for path in [*folder.iterdir(), folder]:
@@ -109,12 +100,12 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_versioned(path: Path, kind: type[T], version: int) -> T:
-    """Read one of our JSON files, refusing a `format_version` that this release does not know."""
+    """Read one of our JSON files, refusing a `format_version` that is later than `version`."""
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=dict)
         if (found := stored.get("format_version")) is None:
             raise ZipaError(f"{path} was not written by zipa: it has no format_version")
-        if found != version:
+        if found not in range(1, version + 1):
             raise ZipaError(f"{path} has format version {found}, but this zipa reads version {version}; upgrade zipa")
         return msgspec.convert(stored, kind)
     except msgspec.DecodeError as error:
@@ -129,6 +120,31 @@ def digest(*parts: object) -> str:
 def fingerprint(paths: Iterable[Path]) -> str:
     """A value that changes when any of these files does, without reading them."""
     return digest([(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths])
+
+
+def checksum(path: Path) -> str:
+    """A value that depends on every byte of a file."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+        return f"{file.tell():x}-{value:08x}"
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Where something is, as a folder records it. It is still found if that folder moves, with it or without it."""
+
+    relative: str
+    absolute: str
+
+    @classmethod
+    def of(cls, path: Path, seen_from: Path) -> "Place":
+        return cls(os.path.relpath(path.resolve(), seen_from.resolve()), str(path.resolve()))
+
+    def candidates(self, seen_from: Path) -> list[Path]:
+        """Those of its two locations that exist, the relative one first."""
+        paths = Path(os.path.normpath(seen_from.resolve() / self.relative)), Path(self.absolute)
+        return [path for path in dict.fromkeys(paths) if path.exists()]
 
 
 def cache_folder() -> Path:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from zipa.console import log, progress_bar
 from zipa.errors import ZipaError
-from zipa.files import exclusive
+from zipa.outputs import Output
 
 _AT_ONCE = 4
 
@@ -62,10 +62,14 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
             )
         return file.size
 
-    with exclusive(out):
+    missing = [f for f in files if not (out / f.path).exists() or (out / f.path).stat().st_size != f.size]
+    for file in missing:
+        # The hub's client keeps a record of each file that it has fetched.
+        if (out / file.path).exists() and not (out / f".cache/huggingface/download/{file.path}.metadata").exists():
+            raise ZipaError(f"{out / file.path} is not the hub's file, and zipa did not fetch it; move it away")
+    with Output(out, "download").claimed():
         for leftover in out.glob(".cache/huggingface/**/*.incomplete"):
             leftover.unlink()
-        missing = [f for f in files if not (out / f.path).exists() or (out / f.path).stat().st_size != f.size]
         needed, free = sum(file.size for file in missing), shutil.disk_usage(out).free
         total = _readable(sum(file.size for file in files))
         log.info("%d files, %s; %s still to fetch; %s free", len(files), total, _readable(needed), _readable(free))

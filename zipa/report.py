@@ -47,6 +47,11 @@ class Report(msgspec.Struct):
         self._tally(language).add(Tally(received=1, dropped={reason: 1}))
         self._name(reason, item, detail)
 
+    def withdraw(self, language: str, item: str, seconds: float, reason: str, detail: str = "") -> None:
+        """Drop an item that was counted as kept."""
+        self.keep(language, -seconds, count=-1)
+        self.drop(language, item, reason, detail)
+
     def merge(self, other: Report) -> None:
         for language, tally in other.languages.items():
             self._tally(language).add(tally)

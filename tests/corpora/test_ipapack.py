@@ -34,7 +34,7 @@ def test_the_release_is_filtered_and_used_where_it_lies(release, prepared, tmp_p
     assert all(path.is_symlink() for path in (tmp_path / "prepared").rglob("*.tar"))
 
     index = CutIndex(tmp_path / "prepared/train")
-    cuts = [cut for cut in CutSet.from_shar(in_dir=tmp_path / "prepared/train") if not cut.has_custom("dropped")]
+    cuts = CutSet.from_shar(in_dir=tmp_path / "prepared/train")
     assert [cut.load_audio()[0].tolist() for cut in cuts] == [index.audio(row).tolist() for row in range(len(index))]
     assert len(CutIndex(tmp_path / "prepared/doreco").audio(1)) == 19_200
 

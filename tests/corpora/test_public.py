@@ -107,7 +107,7 @@ def test_a_prompt_is_in_the_same_split_in_every_language(prepared, tmp_path):
 
 def test_a_benchmark_s_reference_is_also_kept_as_published(prepared, tmp_path):
     prepared("voxangeles", miniatures.voxangeles(tmp_path / "source"))
-    assert CutIndex(tmp_path / "prepared/test").reference(0) == "t͡ʃá"
+    assert CutIndex(tmp_path / "prepared/test").cut(0).reference == "t͡ʃá"
 
 
 @pytest.mark.parametrize(("folder", "words"), [("", 1353), ("audited_aligned", 1353), ("archives", None)])

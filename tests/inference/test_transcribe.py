@@ -151,7 +151,7 @@ def test_a_tier_s_intervals_go_into_a_copy_of_its_file(zipa_cli, trained, tmp_pa
 def test_models_vote(zipa_cli, trained, tmp_path):
     def heard(text, confidence=0.9):
         phones = [Phone(ipa, i / 10, i / 10 + 0.02, confidence) for i, ipa in enumerate(text)]
-        return Transcription(text, [], 0, 1, lambda: phones, Cues(np.zeros(100), np.zeros(100)))
+        return Transcription(text, [], 0, 1, lambda: phones, Cues(np.zeros(100), np.zeros(100)), np.array)
 
     result = voted([heard("patak"), heard("batakis"), heard("paakis")])
     assert result.text == "patakis" and result.phones[0].alternatives == (("b", pytest.approx(0.3)),)

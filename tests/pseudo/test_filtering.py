@@ -5,14 +5,22 @@ import numpy as np
 import pytest
 from panphon.distance import Distance
 
+from zipa.data.cuts import Cut
 from zipa.data.index import CutIndex
-from zipa.data.shar import shard_paths, write_manifest
+from zipa.data.pointers import Excerpt, Layout, Pointer
 from zipa.errors import ZipaError
-from zipa.pseudo.filtering import Rule, filter_labels
-from zipa.pseudo.store import Run, StoredShard, Teacher, write_run
+from zipa.files import Place
+from zipa.outputs import Output
+from zipa.pseudo.filtering import COMMAND, Rule, filter_labels
+from zipa.pseudo.store import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
+from zipa.report import Report
 from zipa.search.consensus import vote
 
 PAPER = Rule(per_phone=False, per_language=False, label_from=1)
+
+
+def sure(text, *percentages):
+    return Hypothesis(text, bytes(round(2.55 * percentage) for percentage in percentages))
 
 
 def stored(folder, rows, per_shard=7):
@@ -20,13 +28,15 @@ def stored(folder, rows, per_shard=7):
     teachers = [Teacher(f"t{i}", f"k{i}", []) for i in range(len(next(iter(rows.values()))) - 1)]
     names = list(rows)
     groups = {f"s{start}": names[start : start + per_shard] for start in range(0, len(names), per_shard)}
+    audio = Excerpt(Pointer("away.wav", digest="0"), Layout("away", 16_000, 32_000), 0.0, 2.0)
     for key, group in groups.items():
-        (folder / key).mkdir()
-        cuts = [{"id": name, "duration": 2.0, "supervisions": [{"language": rows[name][0]}]} for name in group]
-        write_manifest(shard_paths(folder / key, 0)[0], cuts)
+        shard = StoredShard(folder / key)
+        shard.write_listing(Listing([Cut(name, audio, language=rows[name][0]) for name in group], group, Report()))
         for number, teacher in enumerate(teachers, start=1):
-            StoredShard(folder / key).add(teacher, {name: rows[name][number] for name in group})
-    write_run(folder, Run(teachers, [], ".", list(groups)))
+            heard = {name: rows[name][number] for name in group}
+            shard.add(teacher, {name: Hypothesis(x) if isinstance(x, str) else x for name, x in heard.items()})
+    here = Place.of(folder, folder)
+    write_run(Output(folder, COMMAND), Run(teachers, [], here, [ShardEntry(key, here, "") for key in groups]))
     return folder
 
 
@@ -57,12 +67,12 @@ def test_dividing_by_length_spares_long_utterances(tmp_path):
     assert list(kept(stored(tmp_path, rows), PAPER)) == ["short"] and list(kept(tmp_path, Rule())) == ["long"]
 
 
-def test_a_threshold_for_each_language_spares_a_hard_one(tmp_path):
+def test_by_default_no_language_is_dropped_whole(tmp_path):
     rows = {f"easy{i}": ("eng", "pata", "pata") for i in range(20)} | {
         f"hard{i}": ("ktz", "ǃa", "ka" * i) for i in (1, 2, 3)
     }
-    assert len(kept(stored(tmp_path, rows), Rule())) == 20
-    assert {"hard1", "hard2"} == {name for name in kept(tmp_path, Rule(per_language=True)) if name.startswith("hard")}
+    assert len(kept(stored(tmp_path, rows), Rule(per_language=False))) == 20
+    assert {"hard1", "hard2"} == {name for name in kept(tmp_path, Rule()) if name.startswith("hard")}
 
 
 def test_agreeing_on_nothing_is_no_evidence(tmp_path):
@@ -88,7 +98,30 @@ def test_agreeing_on_nothing_is_no_evidence(tmp_path):
     ],
 )
 def test_voting(heard, voted):
-    assert vote(heard) == voted
+    assert vote(heard, [[0.5] * len(text) for text in heard]) == voted
+
+
+def test_two_teachers_vote_by_confidence_in_either_order(tmp_path):
+    first, second = sure("patʰaki", 90, 90, 40, 90, 30, 90), sure("batanis", 60, 90, 80, 90, 70, 90, 20)
+    third, fourth = sure("muna", 90, 90, 95, 90), sure("mua", 90, 90, 90)
+    rows = {"a": ("eng", first, second), "b": ("eng", second, first)}
+    rows |= {"c": ("eng", third, fourth), "d": ("eng", fourth, third)}
+    assert kept(stored(tmp_path, rows), Rule(keep=100)) == {"a": "patani", "b": "patani", "c": "muna", "d": "muna"}
+
+
+def test_a_tie_of_two_against_two_goes_by_each_teacher_s_own_phone():
+    heard = ["abcd", "abcd", "xxabed", "bed"]
+    confidences = [[0.9, 0.9, 0.6, 0.9], [0.9, 0.9, 0.6, 0.9], [0.1, 0.1, 0.9, 0.1, 0.7, 0.1], [0.1, 0.7, 0.1]]
+    assert vote(heard, confidences) == "abed"
+    confidences[1][2] = 0.9
+    assert vote(heard, confidences) == "abcd"
+
+
+def test_one_teacher_s_labels_are_ranked_by_its_confidence(tmp_path):
+    rows = {f"u{percentage}": ("eng", sure("pa", 99, percentage)) for percentage in (70, 20, 90, 60, 80)}
+    assert set(kept(stored(tmp_path, rows), Rule())) == {"u60", "u70", "u80", "u90"}
+    assert set(kept(tmp_path, Rule(keep=30))) == {"u80", "u90"}
+    assert json.loads((tmp_path / "report.json").read_text())["total"]["dropped"] == {"teacher unsure": 3}
 
 
 def test_an_unfinished_run_is_not_filtered(tmp_path):

@@ -67,11 +67,11 @@ def test_labels_point_at_the_pool_and_one_corrupt_file_costs_one_item(label, tmp
     report = json.loads((tmp_path / "report.json").read_text())
     assert list(report["dropped_items"]["unreadable audio"]) == ["pool-6"] and report["total"]["received"] == 30
     assert report["kept_per"] < 10 and len(report["teachers"]) == 2 and set(report["thresholds"]) == {"aaa", "bbb"}
-    assert (
-        all(path.is_symlink() for path in tmp_path.rglob("*.tar")) and "<svg" in (tmp_path / "report.html").read_text()
-    )
-    first = next(cut for cut in CutSet.from_shar(in_dir=tmp_path / "train") if not cut.has_custom("dropped"))
-    assert first.supervisions[0].text == labels(tmp_path)[first.id] and "reference" not in first.supervisions[0].custom
+    assert not list(tmp_path.rglob("*.tar")) and "<svg" in (tmp_path / "report.html").read_text()
+    cuts = list(CutSet.from_shar(in_dir=tmp_path / "train"))
+    assert {cut.id: cut.supervisions[0].text for cut in cuts} == labels(tmp_path) and len(cuts) < 29
+    assert "reference" not in cuts[0].supervisions[0].custom
+    assert np.array_equal(cuts[-1].load_audio()[0], CutIndex(tmp_path / "train").audio(len(cuts) - 1))
 
 
 def test_interrupted_or_split_into_jobs_the_output_is_the_same(label, tmp_path, monkeypatch):
@@ -96,8 +96,8 @@ def test_interrupted_or_split_into_jobs_the_output_is_the_same(label, tmp_path, 
 
 def test_only_a_new_or_changed_teacher_is_run_and_features_are_shared(label, teachers, tmp_path, monkeypatch):
     ran, computed = [], []
-    load, features = labelling.Faculty.transcriber, Fbank.forward
-    monkeypatch.setattr(labelling.Faculty, "transcriber", lambda s, t, d: ran.append(t.name) or load(s, t, d))
+    load, features = labelling.Ensemble.transcriber, Fbank.forward
+    monkeypatch.setattr(labelling.Ensemble, "transcriber", lambda s, t, d: ran.append(t.name) or load(s, t, d))
     monkeypatch.setattr(Fbank, "forward", lambda s, w, n: computed.append(len(n)) or features(s, w, n))
     label(tmp_path / "out")
     assert sum(computed) == 29
@@ -178,7 +178,7 @@ def test_the_pool_is_the_training_speech_without_usable_text(prepared, tmp_path)
     assert not any(pool["train"].keys() & split.keys() for split in labelled.values())
     assert report["total"]["dropped"]["held out"] == len(labelled["test"]) + len(labelled.get("dev", ()))
     index = CutIndex(tmp_path / "prepared/train")
-    assert {index.reference(row) for row in range(len(index))} > {"", "ti"}
+    assert {cut.reference for cut in index} > {"", "ti"}
 
 
 def test_published_pseudo_labels_keep_their_licence(prepared, tmp_path):

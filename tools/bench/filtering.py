@@ -10,10 +10,15 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
-from zipa.data.pointers import Pointer, pointing_cut
-from zipa.data.shar import shard_paths, write_manifest
+from zipa.data.cuts import Cut
+from zipa.data.pointers import Excerpt, Layout, Pointer
+from zipa.files import Place
+from zipa.outputs import Output
 from zipa.processes import available_cores
-from zipa.pseudo.store import Run, StoredShard, Teacher, write_run
+from zipa.pseudo.filtering import COMMAND
+from zipa.pseudo.store import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
+from zipa.report import Report
+from zipa.scoring.protocols import normalised_phones
 
 PHONES = np.array("p t k b d ɡ m n ŋ s ʃ z f v l r j w a e i o u ə ɛ ɔ pʰ tʰ kʷ aː ẽ n̩".split(), object)
 PER_SHARD = 20_000
@@ -27,14 +32,21 @@ def write_hypotheses(folder: Path, shards: int) -> None:
     slips = np.concatenate([PHONES, [""] * 10, PHONES[:10] + "ə"])
     heard = [np.where(random.random(said.shape) < 0.1, random.choice(slips, said.shape), said) for _ in teachers]
     texts = [list(map("".join, phones)) for phones in heard]
+    counts = [np.diff(normalised_phones(own).bounds).tolist() for own in texts]
+    hypotheses = [
+        [Hypothesis(text, random.integers(100, 256, n, np.uint8).tobytes()) for text, n in zip(*own, strict=True)]
+        for own in zip(texts, counts, strict=True)
+    ]
     for number in range(shards):
-        (shard := folder / str(number)).mkdir()
+        stored = StoredShard(folder / str(number))
         names = [f"{number}-{row}" for row in range(PER_SHARD)]
-        cuts = (pointing_cut(n, Pointer(f"/pool/{n}.wav"), 0, 160_000, 160_000, f"l{number}") for n in names)
-        write_manifest(shard_paths(shard, 0)[0], cuts)
-        for teacher, own in zip(teachers, texts, strict=True):
-            StoredShard(shard).add(teacher, dict(zip(names, own, strict=True)))
-    write_run(folder, Run(teachers, [], ".", list(map(str, range(shards)))))
+        audio = (Excerpt(Pointer(f"{n}.wav", digest=16 * "0"), Layout(n, 16_000, 160_000), 0.0, 10.0) for n in names)
+        cuts = [Cut(name, excerpt, language=f"l{number}") for name, excerpt in zip(names, audio, strict=True)]
+        stored.write_listing(Listing(cuts, names, Report()))
+        for teacher, own in zip(teachers, hypotheses, strict=True):
+            stored.add(teacher, dict(zip(names, own, strict=True)))
+    entries = [ShardEntry(str(number), Place("pool", "/pool"), "") for number in range(shards)]
+    write_run(Output(folder, COMMAND), Run(teachers, [], Place.of(folder, folder), [*entries]))
 
 
 @click.command()

@@ -27,6 +27,16 @@ _RUN_IN_SECONDS = 1.0
 _BLOCK_SAMPLES = 1 << 18
 _MOST_CHANNELS = 16
 _LEAST_RATE, _MOST_RATE = 1000, 1_000_000
+_MISSING_SECONDS = 0.1
+_UNKNOWN_SIZES = range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 0x100000000)
+"""What a program that writes to a pipe puts in a header, because it cannot go back."""
+
+
+class CutShort(AudioError):
+    """A file ends before its header says that it does."""
+
+    waveform = np.zeros(0, np.float32)
+    """As much as there is, from `read_audio`."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +65,22 @@ class Recording:
             return
         with self._opened(self.source) as container:
             stream = container.streams.audio[0]
-            resampler = None
+            resampler, decoded = None, 0
             for samples in _decode(container, self._frames, *self.span or (0, math.inf)):
                 block = as_waveform(self._mixed(samples), origin=self)
+                decoded += len(block)
                 if stream.cctx.rate != SAMPLE_RATE:
                     resampler = resampler or soxr.ResampleStream(stream.cctx.rate, SAMPLE_RATE, 1)
                 yield resampler.resample_chunk(block) if resampler else block
             if resampler:
                 yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+            if not self.span and self._is_cut_short(self.source, container, decoded / stream.cctx.rate):
+                message = (
+                    f"{self} is cut short: it ends after {decoded / stream.cctx.rate:.2f} s, before its header says"
+                )
+                if self.strict:
+                    raise CutShort(message)
+                log.warning("%s", message)
 
     def stated_seconds(self) -> float:
         """The length by the file's header, which can be rough. 0 if it gives none, or cannot be read."""
@@ -88,6 +106,15 @@ class Recording:
                 yield container
         except (av.FFmpegError, OSError, ValueError) as error:
             raise AudioError(f"cannot read {self}: {getattr(error, 'strerror', None) or error}") from None
+
+    def _is_cut_short(self, source: Path | bytes, container: Any, seconds: float) -> bool:
+        stream, form = container.streams.audio[0], container.format.name
+        if form in ("wav", "aiff"):  # FFmpeg reports the length that is there, not the one that was promised
+            return _missing_bytes(source) > _MISSING_SECONDS * (stream.cctx.bit_rate or 0) / 8 + 1024
+        # Only these headers are exact. An MP3's is if it also gives the encoder's delay.
+        is_exact = form in ("flac", "nistsphere") or form.startswith("mov") or (form == "mp3" and stream.start_time)
+        stated = float((stream.duration or 0) * stream.time_base)
+        return bool(is_exact) and seconds < 0.98 * stated - 2 * _MISSING_SECONDS
 
     def _frames(self, container: Any) -> Iterator[Any]:
         stream, last, damaged = container.streams.audio[0], None, 0
@@ -121,7 +148,25 @@ class Recording:
 
 def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) -> np.ndarray:
     """Decode all of a file, or a `span` of seconds, at once."""
-    return np.concatenate([np.zeros(0, np.float32), *Recording(source, span=span, strict=True).blocks()])
+    blocks = [np.zeros(0, np.float32)]
+    try:
+        for block in Recording(source, span=span, strict=True).blocks():
+            blocks.append(block)
+    except CutShort as error:
+        error.waveform = np.concatenate(blocks)
+        raise
+    return np.concatenate(blocks)
+
+
+def _missing_bytes(source: Path | bytes) -> int:
+    """By the size with which a RIFF or AIFF file opens."""
+    if isinstance(source, Path) and not source.is_file():
+        return 0
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        kind, size = file.read(4), file.read(4)
+        stated = int.from_bytes(size, "little" if kind == b"RIFF" else "big")
+        is_known = kind in (b"RIFF", b"RIFX", b"FORM") and not any(stated in sizes for sizes in _UNKNOWN_SIZES)
+        return stated + 8 - file.seek(0, io.SEEK_END) if is_known else 0
 
 
 def _decode(

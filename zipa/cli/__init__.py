@@ -27,6 +27,7 @@ for command in (
     data.combine,
     data.report,
     data.tokens,
+    train.settings,
     train.train,
     pseudo.pseudo_label,
     pseudo.filter_labels,

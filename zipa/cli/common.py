@@ -25,6 +25,12 @@ def together(*options: Decorator) -> Decorator:
 
 device_option = click.option("--device", default="auto", help="cpu, cuda, cuda:N, or auto for the best there is.")
 
+run_commands_option = click.option(
+    "--run-commands",
+    is_flag=True,
+    help="Run the shell commands that a Kaldi wav.scp or a Lhotse manifest has as audio.",
+)
+
 model_option = click.option("--model", required=True, help="A folder, a checkpoint file, or a released name.")
 tokens_option = click.option("--tokens", type=FILE, help="A checkpoint file's token list, if none lies beside it.")
 precision_option = click.option(

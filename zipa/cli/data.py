@@ -1,11 +1,12 @@
 """`zipa download`, `combine`, `tokens` and `report`."""
 
+import re
 from pathlib import Path
 
 import click
 
 from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
-from zipa.errors import ZipaError
+from zipa.errors import UNREADABLE, Status, ZipaError
 
 _DATASETS = {
     "ipapack-corrections": "sejongwang/ipapack_plus_clean",
@@ -45,12 +46,31 @@ def download(dataset: str, out: Path, subsets: tuple[str, ...], roles: tuple[str
 @click.argument("folders", nargs=-1, required=True, type=EXISTING)
 @click.option("--out", required=True, type=OUT_FOLDER)
 @click.option("--dev-from", multiple=True, help="Validate only on the folder of this name. Repeatable.")
-def combine(folders: tuple[Path, ...], out: Path, dev_from: tuple[str, ...]) -> None:
-    """Pool prepared corpora, by links. Training and dev splits are merged; the others become <folder>-<split>."""
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    metavar="NAME=TIMES",
+    help="Each epoch has the training cuts of the folder of this name so many times, such as 3 or 0.5. Repeatable.",
+)
+def combine(folders: tuple[Path, ...], out: Path, dev_from: tuple[str, ...], weights: tuple[str, ...]) -> int:
+    """Pool prepared corpora without copying audio. Training and dev splits merge; others become <folder>-<split>."""
     from zipa.console import log
     from zipa.corpora import combine as combination
+    from zipa.processes import available_cores
+    from zipa.report import read_report
 
-    log.info("%s", combination.combine(folders, out, dev_from).summary())
+    report = combination.combine(folders, out, dev_from, dict(map(_weight, weights)), available_cores())
+    log.info("%s", report.summary())
+    known = sum(read_report(folder).total().dropped.get(UNREADABLE, 0) for folder in folders)
+    return Status.SOME_FAILED if report.total().dropped.get(UNREADABLE, 0) > known else Status.OK
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, times = text.rpartition("=")
+    if not (name and re.fullmatch(r"\d+\.?\d*|\.\d+", times)):
+        raise ZipaError(f"--weight takes a folder's name and a number, such as field=3, not '{text}'")
+    return Path(name).name, float(times)
 
 
 @click.command()
@@ -73,14 +93,7 @@ def report(folder: Path, out: Path | None) -> None:
 def tokens(kind: str, data: Path, out: Path, size: int) -> None:
     """Make a token list: ZIPA's 127, whole phones, or SentencePiece units."""
     from zipa.console import log
-    from zipa.data.index import training_cuts
-    from zipa.data.provenance import refuse_prepared
-    from zipa.data.token_lists import make_token_list
+    from zipa.data.token_lists import write_token_list
 
-    refuse_prepared(out)
-    token_list, report = make_token_list(kind, training_cuts(data), size)
-    report.write(out, tokens=len(token_list))
-    if not report.total().kept:
-        raise ZipaError(f"these tokens can spell no label: {report.summary()}")
-    token_list.save(out / "tokens.txt")
+    token_list, report = write_token_list(kind, data, out, size)
     log.info("%d tokens; %s", len(token_list), report.summary())

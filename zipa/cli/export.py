@@ -18,10 +18,14 @@ def export(model: str, tokens: Path | None, out: Path, form: str, precision: str
     """Write a model for other programs: as ONNX, or as a state dict for icefall and ZIPA's code."""
     from zipa.console import log
     from zipa.inference import export as exporting
-    from zipa.models.store import open_model
+    from zipa.models.store import model_places, open_model
 
     if form == "icefall" and precision != "fp32":
         raise ZipaError("--precision int8 is for --format onnx")
     opened = open_model(model, tokens)
-    names = exporting.to_icefall(opened, out) if form == "icefall" else exporting.to_onnx(opened, out, precision)
+    inputs = [*model_places(model), *filter(None, [tokens])]
+    if form == "icefall":
+        names = exporting.to_icefall(opened, out, inputs)
+    else:
+        names = exporting.to_onnx(opened, out, precision, inputs)
     log.info("wrote %s in %s", ", ".join(names), out)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import zipa
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, tokens_option
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, run_commands_option, tokens_option
 from zipa.errors import UNREADABLE, Status
 
 
@@ -18,6 +18,7 @@ from zipa.errors import UNREADABLE, Status
 @click.option("--language", help="The transcripts are ordinary text in this language, not IPA.")
 @click.option("--ipa", is_flag=True, help="They are IPA, whatever their language or their column is called.")
 @click.option("--max-steps", type=COUNT, help="Default: enough to hear the data 30 times, from 200 to 20,000.")
+@run_commands_option
 @device_option
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 def finetune(
@@ -29,6 +30,7 @@ def finetune(
     language: str | None,
     ipa: bool,
     max_steps: int | None,
+    run_commands: bool,
     device: str,
     overrides: tuple[str, ...],
 ) -> int:
@@ -39,14 +41,17 @@ def finetune(
     from zipa.console import log
     from zipa.corpora.base import Hints
     from zipa.corpora.own.annotated import find_annotations
-    from zipa.models.store import open_model
+    from zipa.models.store import model_places, open_model
     from zipa.training import adaptation
 
-    hints = Hints(language, ipa or (not language and bool(find_annotations(source))), tiers)
+    adaptation.check_folder(exp_dir, [source, *model_places(model), *filter(None, [tokens])])
+    opened = open_model(model, tokens)
+    is_ipa = ipa or (not language and bool(find_annotations(source)))
+    hints = Hints(language, is_ipa, tiers, run_commands, ignored=(exp_dir / "data",))
     report = adaptation.prepare_data(source, hints, exp_dir)
     log.info("%s; see %s", report.summary(), exp_dir / "data/report.json")
     settings = [*overrides, *([f"max_steps={max_steps}"] if max_steps else [])]
-    if not (outcome := adaptation.adapt(open_model(model, tokens), exp_dir, settings, device)):
+    if not (outcome := adaptation.adapt(opened, exp_dir, settings, device)):
         return Status.STOPPED_EARLY
     before, after = outcome
     click.echo(f"{before['utterances']} held-out utterances, {before['phones']} phones")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, run_commands_option
 from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 
 
@@ -29,7 +29,7 @@ from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 @click.option("--subset", "subsets", multiple=True, help="For ipapack: only this subset. Repeatable.")
 @click.option("--label-field", default="text", help="For ipapack: text, or a custom field such as original.")
 @click.option("--corrections", type=EXISTING, help="For ipapack: the folder of corrected labels.")
-@click.option("--run-commands", is_flag=True, help="Run the shell commands in a Kaldi wav.scp.")
+@run_commands_option
 @click.option("--jobs", type=COUNT, help="Worker processes. Default: one for each core.")
 def prepare(
     corpus: str,
@@ -72,9 +72,9 @@ def prepare(
     from zipa.corpora.labelling import Labelling
     from zipa.corpora.prepare import prepare as prepare_corpus
     from zipa.corpora.readers import READERS
-    from zipa.data.provenance import Source
     from zipa.g2p.choice import Converters
     from zipa.ipa.normalise import Style
+    from zipa.outputs import Output
     from zipa.processes import available_cores
 
     released = corpus in RELEASES
@@ -96,9 +96,9 @@ def prepare(
         if subsets or corrections or label_field != "text":
             raise ZipaError("--subset, --label-field and --corrections are for ipapack")
         converters = Converters(g2p, lexicons, g2p_model)
-        found = READERS[corpus](source, Hints(language, ipa, tiers, run_commands))
+        found = READERS[corpus](source, Hints(language, ipa, tiers, run_commands, ignored=(out,)))
         if licence:
-            found = replace(found, sources=[Source(entry.name, licence) for entry in found.sources])
-        report = prepare_corpus(found, out, labelling, converters, split, jobs)
+            found = replace(found, sources=[entry.under(licence) for entry in found.sources])
+        report = prepare_corpus(found, Output(out, "prepare", [source]), labelling, converters, split, jobs)
     log.info("%s; see %s", report.summary(), out / "report.json")
     return Status.SOME_FAILED if report.dropped_items.keys() & {UNREADABLE, "unreadable annotation"} else 0

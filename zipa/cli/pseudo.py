@@ -1,15 +1,17 @@
 """`zipa pseudo-label`, `filter` and `audit`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, precision_option, together
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, precision_option, run_commands_option, together
 from zipa.errors import UNREADABLE, Status, ZipaError
 
 if TYPE_CHECKING:
+    from zipa.outputs import Output
     from zipa.pseudo.store import Run
 
 _teacher_options = together(
@@ -22,11 +24,12 @@ _teacher_options = together(
     click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
     click.option("--device", default="auto", help="auto for all GPUs, cpu, or a list such as cuda:0,cuda:2."),
     precision_option,
+    run_commands_option,
 )
 _rule_options = together(
     click.option("--keep", type=click.FloatRange(0, 100, min_open=True), default=80.0, help="The percentile to keep."),
     click.option("--per-phone/--total", default=True, help="Whether a distance is divided by the length."),
-    click.option("--per-language/--overall", default=False, help="Whether each language has its own threshold."),
+    click.option("--per-language/--overall", default=True, help="Whether each language has its own threshold."),
     click.option("--label-from", type=COUNT, help="Take this teacher's label, counted from 1. Default: a vote."),
 )
 _RULE = ("keep", "per_phone", "per_language", "label_from")
@@ -36,13 +39,17 @@ _RULE = ("keep", "per_phone", "per_language", "label_from")
 @_teacher_options
 @_rule_options
 @click.option("--no-filter", is_flag=True, help="Only store the hypotheses, for zipa filter.")
-def pseudo_label(no_filter: bool, **options: Any) -> int:
+def pseudo_label(out: Path, no_filter: bool, **options: Any) -> int:
     """Label speech with teachers, and keep the labels on which they agree. If interrupted, run it again.
 
     DATA is Lhotse cuts, a folder of recordings, VoxLingua107 (zips or WebDataset) or MMS ulab v2 (Parquet).
     """
+    from zipa.outputs import Output
+    from zipa.pseudo.filtering import COMMAND, FILES
+
     rule = {name: options.pop(name) for name in _RULE}
-    return _filter(options["out"], rule) if _label(**options) and not no_filter else Status.OK
+    is_labelled = _label(Output(out, COMMAND, waits=True), FILES, **options)
+    return _filter(out, rule) if is_labelled and not no_filter else Status.OK
 
 
 @click.command("filter")
@@ -51,51 +58,52 @@ def pseudo_label(no_filter: bool, **options: Any) -> int:
 def filter_labels(folder: Path, **rule: Any) -> int:
     """Choose again among the labels in FOLDER, without running any teacher.
 
-    ZIPA's rule is --total --label-from 1.
+    ZIPA's rule is --total --overall --label-from 1.
     """
     return _filter(folder, rule)
 
 
 @click.command()
 @_teacher_options
-def audit(**options: Any) -> int:
+def audit(out: Path, **options: Any) -> int:
     """Rank a labelled corpus by how far its labels are from what the teachers hear, in OUT/audit.tsv."""
     from zipa.console import log
-    from zipa.pseudo.audit import write_audit
+    from zipa.outputs import Output
+    from zipa.pseudo.audit import FILES, write_audit
 
-    if (run := _label(**options)) is None:
+    output = Output(out, "audit", waits=True)
+    if (run := _label(output, FILES, **options)) is None:
         return Status.OK
-    report = write_audit(options["out"], run)
-    log.info("ranked %d utterances in %s", report.total().kept, options["out"] / "audit.tsv")
+    report = write_audit(output, run)
+    log.info("ranked %d utterances in %s", report.total().kept, out / "audit.tsv")
     return Status.SOME_FAILED if UNREADABLE in report.dropped_items else Status.OK
 
 
 def _label(
+    output: "Output",
+    later: Sequence[str],
     teachers: tuple[str, ...],
     data: tuple[Path, ...],
-    out: Path,
     store: Path | None,
     job: str,
     cutting: str,
     method: str,
     device: str,
     precision: str,
+    run_commands: bool,
 ) -> "Run | None":
     """Do this job's share. Returns the run once all jobs have done theirs."""
     if not (share := re.fullmatch(r"(\d+)/(\d+)", job)) or not 1 <= int(share[1]) <= int(share[2]):
         raise ZipaError(f"--job takes I/N with I from 1 to N, not '{job}'")
 
     from zipa.console import log
-    from zipa.data.provenance import check_split
-    from zipa.pseudo.labelling import Faculty, label_pool, local_devices
-    from zipa.pseudo.store import is_run, unfinished
+    from zipa.pseudo.labelling import Ensemble, Job, PoolOptions, label_pool, local_devices
+    from zipa.pseudo.store import unfinished
 
-    check_split(out, "train")
-    if (out / "report.json").exists() and not is_run(out):
-        raise ZipaError(f"{out} holds the output of another command; choose another --out")
-    faculty, numbers = Faculty(teachers, precision, method), (int(share[1]), int(share[2]))
-    run = label_pool(faculty, data, out, store or out / "hypotheses", cutting, numbers, local_devices(device))
-    if waiting := unfinished(out, run):
+    ensemble, pool = Ensemble(teachers, precision, method), PoolOptions(data, cutting, run_commands)
+    store = store or output.folder / "hypotheses"
+    run = label_pool(ensemble, pool, output, later, store, Job(int(share[1]), int(share[2])), local_devices(device))
+    if waiting := unfinished(output.folder, run):
         log.info("%d shards are left to the other jobs", waiting)
     return None if waiting else run
 

@@ -1,6 +1,5 @@
 """`zipa score`, `results` and `analyse`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -46,19 +45,19 @@ def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tone
 @click.command()
 @click.argument("folder", type=EXISTING)
 @click.option("--papers", is_flag=True, help="Print the tables of ZIPA and PRiSM instead, beside their published rows.")
-def results(folder: Path, papers: bool) -> None:
-    """Print every FOLDER/<model>/decode/<test set>/scores.json, and gather them in FOLDER/results.json."""
-    from zipa.files import write_json
+def results(folder: Path, papers: bool) -> int:
+    """Print every FOLDER/<model>/decode/<test set>/scores.json, and gather them in FOLDER/results.json.
+
+    Scores whose model or data has changed since are left out, and named.
+    """
+    from zipa.console import log
     from zipa.scoring.papers import paper_tables
+    from zipa.scoring.results import gather_results
     from zipa.scoring.tables import score_table
 
-    found = [
-        {"model": path.parents[2].name, "test_set": path.parent.name, **json.loads(path.read_bytes())}
-        for path in sorted(folder.glob("*/decode/*/scores.json"))
-    ]
-    if not found:
-        raise ZipaError(f"found no {folder}/<model>/decode/<test set>/scores.json")
-    write_json(folder / "results.json", found)
+    found, stale = gather_results(folder)
+    for decode, reason in stale.items():
+        log.warning("zipa: %s is stale, and left out: %s; decode again", decode, reason)
     if papers:
         decodes: dict[str, dict[str, Path]] = {}
         for model, test_set in ((entry["model"], entry["test_set"]) for entry in found):
@@ -66,6 +65,7 @@ def results(folder: Path, papers: bool) -> None:
         click.echo(paper_tables(decodes))
     else:
         click.echo("\n\n".join(f"{entry['model']} on {entry['test_set']}\n{score_table(entry)}" for entry in found))
+    return Status.SOME_FAILED if stale else Status.OK
 
 
 @click.command()

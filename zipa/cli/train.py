@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, run_commands_option
 from zipa.errors import Status
 
 
@@ -19,6 +19,7 @@ from zipa.errors import Status
 @click.option("--init", help="A model to start from. It decides the encoder's shape and the tokens.")
 @click.option("--pseudo", type=EXISTING, help="Pseudo-labelled cuts. Each step has as much of them as of --data.")
 @click.option("--start-over", is_flag=True, help="If another run has finished in --exp-dir, move it to earlier/.")
+@run_commands_option
 @device_option
 @click.option("--world-size", type=COUNT, default=1, help="How many devices to train on, over all nodes.")
 @click.option("--nodes", type=COUNT, default=1, envvar="ZIPA_NODES", help="How many machines run this command.")
@@ -34,6 +35,7 @@ def train(
     init: str | None,
     pseudo: Path | None,
     start_over: bool,
+    run_commands: bool,
     device: str,
     world_size: int,
     overrides: tuple[str, ...],
@@ -42,20 +44,29 @@ def train(
     """Train a model. KEY=VALUE changes a setting, as in optimiser.lr=0.03."""
     from zipa.console import show_messages
     from zipa.training import trainer
-    from zipa.training.config import load_config
+    from zipa.training.config import config_files, load_config
     from zipa.training.start import Inputs
     from zipa.training.world import is_launched, join_world
 
     flags = {"max_steps": max_steps, "max_duration": max_duration}
-    settings = [*overrides, *(f"{name}={value}" for name, value in flags.items() if value is not None)]
+    changes = [*overrides, *(f"{name}={value}" for name, value in flags.items() if value is not None)]
     if world_size > 1 and not is_launched():
         from zipa.training.launch import Cluster, launch
 
-        load_config(config_name, settings)  # a misspelling need not wait for the ranks to start
+        load_config(config_name, changes)  # a misspelling need not wait for the ranks to start
         return launch(click.get_current_context().obj, world_size, Cluster(**cluster), device)
     with join_world(device) as world:
         show_messages(logging.INFO if world.leads else logging.WARNING)
-        config = load_config(config_name, settings, on_cpu=world.device.type == "cpu")
-        return (
-            0 if trainer.train(config, Inputs(data, pseudo, init), exp_dir, world, start_over) else Status.STOPPED_EARLY
-        )
+        config = load_config(config_name, changes, on_cpu=world.device.type == "cpu")
+        inputs = Inputs(data, pseudo, init, run_commands, config_files(config_name))
+        return Status.OK if trainer.train(config, inputs, exp_dir, world, start_over) else Status.STOPPED_EARLY
+
+
+@click.command()
+@click.argument("config_name", metavar="CONFIG")
+@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+def settings(config_name: str, overrides: tuple[str, ...]) -> None:
+    """Print all the settings that a preset or a YAML file gives, with its bases and these changes."""
+    from zipa.training.config import as_yaml, load_config
+
+    click.echo(as_yaml(load_config(config_name, overrides)), nl=False)

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import zipa
-from zipa.cli.common import COUNT, FILE, OUT_FOLDER, running_options, search_options, together
+from zipa.cli.common import (
+    COUNT,
+    FILE,
+    OUT_FOLDER,
+    device_option,
+    precision_option,
+    running_options,
+    search_options,
+    together,
+)
 from zipa.errors import AudioError, Status, ZipaError
 
 if TYPE_CHECKING:
@@ -37,7 +46,11 @@ _output_options = together(
 @click.option("--times", is_flag=True, help="Print a table with a row for each phone, not for each recording.")
 @click.option("--tier", help="Transcribe this tier's intervals, and add tiers to a copy of its TextGrid or EAF file.")
 @click.option("--annotation", type=FILE, help="The file that has the tier. Default: the one beside the recording.")
-@running_options
+@click.option(
+    "--tokens", multiple=True, type=FILE, help="The token list of each checkpoint file that has none beside it."
+)
+@device_option
+@precision_option
 @search_options
 def transcribe(
     models: tuple[str, ...],
@@ -48,7 +61,7 @@ def transcribe(
     times: bool,
     tier: str | None,
     annotation: Path | None,
-    tokens: Path | None,
+    tokens: tuple[Path, ...],
     device: str,
     precision: str,
     **search: Any,
@@ -59,7 +72,7 @@ def transcribe(
     from zipa.formats.table import table_row
     from zipa.formats.timed import SUFFIXES, TABLE_HEADER
     from zipa.inference import documents
-    from zipa.inference.engine import is_export
+    from zipa.inference.engine import is_export, tokens_for_each
 
     found = documents.find_jobs(audio)
     if annotation and not (tier and len(found) == 1):
@@ -71,7 +84,8 @@ def transcribe(
         raise ZipaError("each recording needs a file of its own; name a folder with --out")
     if device == "auto" and any(is_export(Path(model), precision) for model in models):
         device = "cpu"  # models that vote share their features
-    transcribers = [zipa.load(model, device, precision, tokens).transcriber(**search) for model in models]
+    paired = zip(models, tokens_for_each(models, tokens), strict=True)
+    transcribers = [zipa.load(model, device, precision, own).transcriber(**search) for model, own in paired]
 
     names, failures = iter(output_names([job[:2] for job in jobs])), len(found) - len(jobs)
     if times and not out and form in (None, "tsv"):

@@ -1,20 +1,18 @@
 """What a corpus reader is given, and what it gives."""
 
-import hashlib
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from zipa.data.provenance import Source
+from zipa.data.spans import Span
 from zipa.errors import LabelError, ZipaError, some
 
 T = TypeVar("T")
-_SPEAKERS_TO_SPLIT_BY = 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,9 @@ class Hints:
     """The transcripts are IPA already."""
     tiers: tuple[str, ...] = ()
     run_commands: bool = False
-    """A Kaldi folder's `wav.scp` may run shell commands."""
+    """A Kaldi folder's `wav.scp`, or a Lhotse manifest, may run shell commands."""
+    ignored: tuple[Path, ...] = ()
+    """Folders not to search: those that the command writes to."""
 
     def language_or(self, found: str | None, origin: object, ipa: bool = False) -> str:
         """The language in the files, or else the user's. Only IPA can do without one."""
@@ -41,6 +41,8 @@ class Deferred:
 
     key: str
     load: Callable[[], np.ndarray] = field(compare=False, repr=False)
+    origins: tuple[Span, ...] = ()
+    """The recordings that it is a stretch of."""
 
 
 Audio = Path | bytes | Deferred
@@ -82,6 +84,8 @@ class Corpus:
     sources: list[Source]
     items: Iterable[Utterance | Dropped]
     """Utterances from one recording come together, so that it is decoded once."""
+    places: Sequence[Path] = ()
+    """Files and folders that it reads, if they can lie outside its own folder."""
 
 
 @contextmanager
@@ -100,38 +104,3 @@ def required(found: Iterable[T], what: str, root: Path) -> list[T]:
         return listed
     contents = sorted(path.name for path in root.iterdir()) if root.is_dir() else []
     raise ZipaError(f"found no {what} in {root}" + (f", which holds {some(contents, 6)}" if contents else ""))
-
-
-def split_for(key: str) -> str:
-    """Put a tenth of all keys in `test` and a twentieth in `dev`. A key's split never depends on the other keys."""
-    percentile = int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) % 100
-    return "test" if percentile < 10 else "dev" if percentile < 15 else "train"
-
-
-def split_named(name: str) -> str | None:
-    """The split that a file or folder name stands for, if any."""
-    words = re.split("[^a-z]+", name.lower())
-    kinds = {
-        "test": "test|testing|eval",
-        "dev": "dev|devel|development|val|valid|validation",
-        "train": "train|training",
-    }
-    return next((split for split, names in kinds.items() if set(words) & set(names.split("|"))), None)
-
-
-def with_held_out(items: Iterable[Utterance | Dropped]) -> Items:
-    """If all of a corpus is `train`, divide it: by speaker where there are enough of them, else by utterance.
-
-    If it has splits of its own, keep their audio out of training: many corpora also have a list of everything.
-    """
-    items = list(items)
-    utterances = [item for item in items if isinstance(item, Utterance)]
-    divide = all(utterance.split == "train" for utterance in utterances)
-    by_speaker = len({utterance.speaker for utterance in utterances}) >= _SPEAKERS_TO_SPLIT_BY
-    held_out = {(utterance.audio, utterance.span) for utterance in utterances if utterance.split != "train"}
-    for item in items:
-        if isinstance(item, Utterance) and item.split == "train" and (item.audio, item.span) in held_out:
-            item = Dropped(item.id, item.language, "also in a held-out set")
-        if divide and isinstance(item, Utterance):
-            item = replace(item, split=split_for((by_speaker and item.speaker) or item.id))
-        yield item

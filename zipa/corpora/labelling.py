@@ -1,9 +1,10 @@
 """The label that is stored for a transcript."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
+from zipa.data.provenance import is_training
 from zipa.errors import LabelError
 from zipa.files import digest
 from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
@@ -18,10 +19,6 @@ class Label(NamedTuple):
     """For the supervision's `custom`."""
 
 
-def is_training(split: str) -> bool:
-    return split.startswith("train")
-
-
 @dataclass(frozen=True)
 class Labelling:
     style: Style = PLAIN
@@ -33,6 +30,9 @@ class Labelling:
     """Write the training speech that has no usable transcript, without labels, and nothing else."""
     powsm: bool = False
     """Give training and dev labels POWSM's style."""
+
+    def described(self) -> dict[str, Any]:
+        return asdict(self) | {"style": {"ties": self.style.ties, "tones": self.style.tones}}
 
     def restyled(self, ipa: str, language: str, split: str) -> str:
         return powsm_label(ipa, language) if self.powsm and split.startswith(("train", "dev")) else ipa

@@ -11,6 +11,7 @@ from zipa.audio import SAMPLE_RATE
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
 from zipa.errors import ZipaError
+from zipa.outputs import Output
 from zipa.pages import write_page
 from zipa.report import read_report
 from zipa.scoring.protocols import normalised_phones
@@ -29,13 +30,18 @@ class _Language:
 
 
 def write_overview(folder: Path, out: Path) -> None:
+    with Output(out.parent, "report", waits=True).replacing(out.name) as draft:
+        _write_page(folder, draft / out.name)
+
+
+def _write_page(folder: Path, out: Path) -> None:
     if (provenance := read_provenance(folder)) is None:
         raise ZipaError(f"{folder} was not written by zipa prepare")
     report = read_report(folder)
     languages: dict[str, _Language] = defaultdict(_Language)
     lengths, splits = np.zeros(_BINS, np.int64), {}
     for split in provenance.splits:
-        index = CutIndex(folder / split)
+        index = CutIndex(folder / split, run_commands=True)  # no audio is loaded
         seconds = index.samples / SAMPLE_RATE
         splits[split] = len(index), float(seconds.sum()) / 3600
         lengths += np.bincount((seconds / _BIN_SECONDS).astype(int).clip(max=_BINS - 1), minlength=_BINS)

@@ -1,24 +1,32 @@
 """From a corpus reader to labelled Lhotse Shar."""
 
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.read import read_audio
+from zipa.audio.read import CutShort, read_audio
 from zipa.corpora.base import Audio, Corpus, Deferred, Dropped, Utterance
-from zipa.corpora.labelling import Labelling, is_training
-from zipa.corpora.shards import Shard, Work, write_shards
-from zipa.data.shar import shard_writer
+from zipa.corpora.drafts import Outcome, Task, Work, drafting
+from zipa.corpora.labelling import Labelling
+from zipa.corpora.leaks import without_held_out
+from zipa.data.digests import bytes_digest, file_digest, waveform_digest
+from zipa.data.manifests import Supervision
+from zipa.data.provenance import is_training
+from zipa.data.shar import ShardWriter, member_name
+from zipa.data.spans import Span
 from zipa.errors import UNREADABLE, AudioError, LabelError
 from zipa.files import digest, fingerprint
 from zipa.g2p.choice import Converters
 from zipa.ipa.languages import language_code
+from zipa.outputs import Output
 from zipa.report import Report
 
 CUTS_PER_SHARD = 1000
@@ -28,13 +36,16 @@ _OVERHANG_SECONDS = 0.1
 
 
 def prepare(
-    corpus: Corpus, out: Path, labelling: Labelling, g2p: Converters, split: str | None = None, jobs: int = 1
+    corpus: Corpus, output: Output, labelling: Labelling, g2p: Converters, split: str | None = None, jobs: int = 1
 ) -> Report:
-    """Write `out/<split>/`, `out/corpus.json` and `out/report.json`. A `split` overrides the corpus's own."""
+    """Write the splits, `corpus.json` and `report.json`. A `split` overrides the corpus's own."""
     report = Report()
-    shards = (_shard(group, labelling, g2p) for group in _groups(corpus, split, labelling.pool, report))
-    write_shards(shards, out, corpus.sources, report, jobs, keep_others=split is not None)
-    report.write(out, g2p={language: converter.name for language, converter in sorted(g2p.used.items())})
+    output.protect(corpus.places)
+    with drafting(output, jobs, split) as drafts:
+        tasks = (_task(group, labelling, g2p) for group in _groups(corpus, split, labelling.pool, report))
+        written = without_held_out(drafts.write(tasks), drafts, output.folder)
+        methods = {language: converter.name for language, converter in sorted(g2p.used.items())}
+        drafts.publish(written, corpus.sources, report, {"g2p": methods, "labelling": labelling.described()})
     return report
 
 
@@ -58,20 +69,21 @@ def _groups(corpus: Corpus, only_split: str | None, pool: bool, report: Report) 
             report.drop(language, item.id, item.reason, item.detail)
             continue
         split = only_split or item.split
-        if (identity := hash((split, item.id))) in seen:
+        name = member_name(item.id)
+        if (identity := hash((split, name))) in seen:
             report.drop(language, item.id, "duplicate id")
             continue
         seen.add(identity)
         group = groups[split]
         if isinstance(item.audio, bytes) and not (group.utterances and group.utterances[-1].audio is item.audio):
             group.audio_bytes += len(item.audio)
-        group.utterances.append(replace(item, language=language, split=split))
+        group.utterances.append(replace(item, id=name, language=language, split=split))
         if len(group.utterances) >= CUTS_PER_SHARD or group.audio_bytes >= _BYTES_PER_SHARD:
             yield groups.pop(split).utterances
     yield from (group.utterances for group in groups.values())
 
 
-def _shard(utterances: list[Utterance], labelling: Labelling, g2p: Converters) -> Shard:
+def _task(utterances: list[Utterance], labelling: Labelling, g2p: Converters) -> Task:
     unconverted = defaultdict(list)
     for utterance in utterances:
         if utterance.ipa is None:
@@ -86,7 +98,7 @@ def _shard(utterances: list[Utterance], labelling: Labelling, g2p: Converters) -
     states = {audio: _state(audio) for audio in dict.fromkeys(utterance.audio for utterance in utterances)}
     described = [(u.id, u.language, states[u.audio], u.text, u.ipa, u.speaker, u.span) for u in utterances]
     key = digest(described, labelling, [g2p[language].name for language in unconverted])
-    return Shard(utterances[0].split, key, work)
+    return Task(utterances[0].split, key, work)
 
 
 def _state(audio: Audio) -> object:
@@ -95,21 +107,34 @@ def _state(audio: Audio) -> object:
     return audio.key if isinstance(audio, Deferred) else (len(audio), zlib.crc32(audio))
 
 
+class _Decoded(NamedTuple):
+    audio: Audio
+    waveform: np.ndarray
+    error: AudioError | None
+    """The waveform then holds as much as could be read."""
+    names: tuple[str, ...]
+    """The digests of the file and of the waveform."""
+
+
 def _write(
-    utterances: list[Utterance], converted: dict[str, str | LabelError], labelling: Labelling, *paths: Path
-) -> Report:
+    utterances: list[Utterance],
+    converted: dict[str, str | LabelError],
+    labelling: Labelling,
+    manifest: Path,
+    archive: Path,
+) -> Outcome:
     report = Report()
-    decoded: tuple[Audio, np.ndarray | AudioError] | None = None
-    with shard_writer(*paths) as add:
+    decoded: _Decoded | None = None
+    with ShardWriter(manifest, archive) as writer:
         for utterance in utterances:
             try:
                 ipa = converted[utterance.id] if utterance.ipa is None else utterance.ipa
                 label = labelling.stored_label(
                     utterance.id, ipa, utterance.language, utterance.split, given=utterance.ipa is not None
                 )
-                if decoded is None or decoded[0] != utterance.audio:
-                    decoded = utterance.audio, _decode(utterance.audio)
-                waveform = _excerpt(decoded[1], utterance.span)
+                if decoded is None or decoded.audio != utterance.audio:
+                    decoded = _decode(utterance.audio)
+                waveform = _excerpt(decoded, utterance.span)
                 labelling.check_length(label.text, len(waveform) / SAMPLE_RATE, utterance.split)
             except LabelError as error:
                 report.drop(utterance.language, utterance.id, error.reason, error.detail)
@@ -117,28 +142,47 @@ def _write(
                 report.drop(utterance.language, utterance.id, UNREADABLE, str(error))
             else:
                 written = {"orthographic": utterance.text} if utterance.text and label.text else {}
-                fields = {"text": label.text, "language": utterance.language, "speaker": utterance.speaker}
-                add(utterance.id, waveform, fields | {"custom": label.custom | written})
+                supervision = Supervision(
+                    utterance.id,
+                    text=label.text,
+                    language=utterance.language,
+                    speaker=utterance.speaker,
+                    custom=label.custom | written,
+                )
+                writer.add(supervision, waveform, _origins(utterance, decoded, len(waveform) / SAMPLE_RATE))
                 report.keep(utterance.language, len(waveform) / SAMPLE_RATE, label.changes)
-    return report
+    return Outcome(report, report.total().kept)
 
 
-def _decode(audio: Audio) -> np.ndarray | AudioError:
+def _decode(audio: Audio) -> _Decoded:
     try:
-        return audio.load() if isinstance(audio, Deferred) else read_audio(audio)
+        waveform, failure = audio.load() if isinstance(audio, Deferred) else read_audio(audio), None
+    except CutShort as error:
+        waveform, failure = error.waveform, error
     except AudioError as error:
-        return error
+        return _Decoded(audio, np.zeros(0, np.float32), error, ())
+    names = [waveform_digest(waveform)]
+    if not isinstance(audio, Deferred):
+        names.append(file_digest(audio) if isinstance(audio, Path) else bytes_digest(audio))
+    return _Decoded(audio, waveform, failure, tuple(dict.fromkeys(filter(None, names))))
 
 
-def _excerpt(recording: np.ndarray | AudioError, span: tuple[float, float] | None) -> np.ndarray:
-    if isinstance(recording, AudioError):
-        raise recording
-    seconds = len(recording) / SAMPLE_RATE
-    start, end = span or (0, seconds)
-    end = seconds if end == float("inf") else end
+def _excerpt(decoded: _Decoded, span: tuple[float, float] | None) -> np.ndarray:
+    seconds = len(decoded.waveform) / SAMPLE_RATE
+    start, end = span or (0, math.inf)
+    if decoded.error and end > seconds:
+        raise decoded.error
+    end = seconds if end == math.inf else end
     if span and not 0 <= start < end <= seconds + _OVERHANG_SECONDS:
         raise AudioError(f"{start:g} to {end:g} s is not a stretch of a recording of {seconds:.2f} s")
-    waveform = recording[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+    waveform = decoded.waveform[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
     if not len(waveform):
         raise AudioError("the audio is empty")
     return waveform
+
+
+def _origins(utterance: Utterance, decoded: _Decoded, seconds: float) -> tuple[Span, ...]:
+    start = utterance.span[0] if utterance.span else 0.0
+    inherited = utterance.audio.origins if isinstance(utterance.audio, Deferred) else ()
+    own = (Span(name, start, round(start + seconds, 4)) for name in decoded.names)
+    return tuple(dict.fromkeys([*own, *(span for span in inherited if span.is_by_content)]))

@@ -1,6 +1,7 @@
 """Every reader, by the name that `zipa prepare` knows it by."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from zipa.corpora.base import Corpus, Hints, required
@@ -15,7 +16,7 @@ def _read_any(root: Path, hints: Hints) -> Corpus:
     """Whichever of the general formats `root` is in."""
     formats: dict[Callable[[Path], list[Path]], Reader] = {
         kaldi.kaldi_folders: kaldi.read_kaldi,
-        manifests.find_manifests: manifests.read_manifests,
+        partial(manifests.find_manifests, ignored=hints.ignored): manifests.read_manifests,
         annotated.find_annotations: annotated.read_annotated,
         table.find_tables: table.read_tables,
     }

@@ -68,20 +68,20 @@ class Batches(torch.utils.data.Dataset):
         report = Report()
         waveforms, labels, texts = [], [], []
         for row in draw.rows.tolist():
-            language = self.index.language(row)
+            cut = self.index.cut(row)
             try:
-                label, changes = self.tokens.encode(self.index.label(row))
-                waveform = perturb(self.index.audio(row), self.augment, self.noises, random)
+                label, changes = self.tokens.encode(cut.label)
+                waveform = perturb(cut.audio.load(), self.augment, self.noises, random)
                 self.capacity.check(len(waveform), label)
             except LabelError as error:
-                report.drop(language, self.index.id(row), error.reason, error.detail)
+                report.drop(cut.language, cut.id, error.reason, error.detail)
             except AudioError as error:
-                report.drop(language, self.index.id(row), UNREADABLE, str(error))
+                report.drop(cut.language, cut.id, UNREADABLE, str(error))
             else:
-                report.keep(language, len(waveform) / SAMPLE_RATE, changes)
+                report.keep(cut.language, len(waveform) / SAMPLE_RATE, changes)
                 waveforms.append(waveform)
                 labels.append(label)
-                texts.append(self.index.orthography(row))
+                texts.append(cut.orthography)
         spellings = _padded([spell(self.spelling, text) for text in texts or [""]]) if self.spelling else None
         if not labels:
             return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(

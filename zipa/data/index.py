@@ -3,211 +3,259 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import itertools
-import json
-import re
-from array import array
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import soundfile
 from filelock import FileLock
+from msgspec.structs import replace
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.read import as_waveform
-from zipa.data.pointers import Pointer
-from zipa.data.shar import audio_members, manifest_lines, missing_archive, numbered_manifests
+from zipa.data.cuts import Cut
+from zipa.data.lhotse_audio import LhotseAudio
+from zipa.data.pointers import Excerpt
+from zipa.data.shar import Shard
+from zipa.data.source import read_cuts, shards_of
 from zipa.errors import AudioError, ZipaError
 from zipa.files import cache_folder, digest, fingerprint, staged, write_json
+from zipa.report import Report
 
-_LAYOUT = 2
-_NUMBERS = {"samples": "q", "language": "i", "shard": "i", "offset": "q", "size": "q"}
-_TEXTS = ("id", "label", "reference", "orthography", "manifest")
-
-
-class _Custom(msgspec.Struct):
-    reference: Any = None
-    orthographic: Any = None
-    dropped: Any = None
-
-
-class _Supervision(msgspec.Struct):
-    start: float = 0.0
-    text: str | None = None
-    language: str | None = None
-    custom: _Custom | None = None
+_LAYOUT = 3
+_CHUNK = 2000
+_COLUMNS = {"end": np.int64, "samples": np.int64, "language": np.int32, "weight": np.float32}
+_RECORDS, _FAULTY, _FACTS = "cuts.bin", "faulty.bin", "index.json"
+_KEPT_CUSTOM = ("reference", "orthographic")
+_SAMPLED_CUTS = 2000
+_decode = msgspec.msgpack.Decoder(Cut).decode
 
 
-class _Cut(msgspec.Struct):
-    """The few fields of a Lhotse cut that the index keeps."""
+class _Facts(msgspec.Struct):
+    languages: list[str] = []
+    digest: str = ""
+    left_out: Report = msgspec.field(default_factory=Report)
+    unreadable: int = 0
+    fault: str = ""
+    """Of the first cut that is known to be unreadable."""
+    command: str | None = None
+    audio_folders: set[str] = set()
+    state: str = ""
+    """Of the source's files and of the index's own, when it was built."""
 
-    id: str
-    duration: float | None = None
-    supervisions: list[_Supervision] = []
-    custom: _Custom | None = None
+
+class AudioSample(msgspec.Struct):
+    """What the audio of evenly spaced cuts shows, without being decoded."""
+
+    digest: str
+    """Of the audio whose digests the cuts do not record."""
+    size: int
+    failed: int
+    known_share: float
+    """Of all cuts, those that indexing has shown to be unreadable."""
+    fault: str
 
 
 class CutIndex:
     """The cuts of a Shar folder or of a Lhotse manifest, by row number."""
 
-    def __init__(self, source: Path) -> None:
-        self.source = source
-        self._shards = shards_of(source.resolve())
-        files = [path for shard in self._shards for path in shard if path]
-        state = digest(_LAYOUT, fingerprint(files))
+    def __init__(self, source: Path, run_commands: bool = False) -> None:
+        self.source, self._run_commands = source, run_commands
+        self.shards = shards_of(source)
         self._folder = folder = cache_folder() / "index" / digest(str(source.resolve()))
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not (folder / state).exists():
-                with staged(folder) as draft:
-                    draft.mkdir()
-                    _build(self._shards, draft)
-                    (draft / state).touch()
-            self._open()
+        if not self._open():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.with_suffix(".lock")):
+                if not self._open():
+                    self._build()
+                    if not self._open():
+                        raise ZipaError(f"{source} changed while it was being read; run the command again")
 
-    def _open(self) -> None:
-        facts = json.loads((self._folder / "index.json").read_bytes())
-        self.languages: list[str] = facts["languages"]
-        self.content_digest: str = facts["digest"]
-        """Depends on the ids, lengths and labels, but not on where the files lie."""
-        self._columns = {path.stem: np.load(path, mmap_mode="r") for path in self._folder.glob("*.npy")}
-        self._texts = {name: np.memmap(self._folder / f"{name}.bin", np.uint8, "r") for name in _TEXTS}
-        self.samples: np.ndarray = self._columns["samples"]
-        self.language_ids: np.ndarray = self._columns["language"]
+    def require_rows(self) -> CutIndex:
+        if not len(self):
+            reason = f": {self.left_out.summary()}" if self.left_out.languages else ""
+            raise ZipaError(f"{self.source} holds no usable cuts{reason}")
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CutIndex, (self.source,)  # a worker maps the files again, and is not sent their contents
+        return CutIndex, (self.source, self._run_commands)  # a worker maps the files again
 
     def __len__(self) -> int:
         return len(self.samples)
 
+    def __iter__(self) -> Iterator[Cut]:
+        return map(self.cut, range(len(self)))
+
+    def cut(self, row: int) -> Cut:
+        return self._allowed(_decode(self._records[self._ends[row - 1] if row else 0 : self._ends[row]]))
+
+    def with_faulty(self) -> Iterator[Cut]:
+        """All rows, and then the cuts that have none because they have a `fault`."""
+        yield from self
+        yield from map(self._allowed, msgspec.msgpack.decode((self._folder / _FAULTY).read_bytes(), type=list[Cut]))
+
     def id(self, row: int) -> str:
-        return self._text("id", row)
+        return self.cut(row).id
 
     def label(self, row: int) -> str:
-        return self._text("label", row)
-
-    def reference(self, row: int) -> str:
-        """What to score against: the transcript as it was published, before it was normalised."""
-        return self._text("reference", row) or self.label(row)
-
-    def orthography(self, row: int) -> str:
-        return self._text("orthography", row)
+        return self.cut(row).label
 
     def language(self, row: int) -> str:
         return self.languages[self.language_ids[row]]
 
     def audio(self, row: int) -> np.ndarray:
         """The cut's waveform. Raises `AudioError` if it cannot be read."""
-        shard, offset, size = (int(self._columns[name][row]) for name in ("shard", "offset", "size"))
-        archive = self._shards[shard][1]
-        return load_member(archive, offset, size) if archive else load_unarchived(self._text("manifest", row))
+        return self.cut(row).audio.load()
 
-    def _text(self, name: str, row: int) -> str:
-        start, end = self._columns[name][row : row + 2]
-        return self._texts[name].data[start:end].tobytes().decode()
+    def places(self) -> list[Path]:
+        """The files and folders that the cuts and their audio lie in."""
+        return [self.source, *_files_of(self.shards), *map(Path, self._facts.audio_folders)]
 
+    @cached_property
+    def audio_sample(self) -> AudioSample:
+        rows = np.unique(np.linspace(0, len(self) - 1, _SAMPLED_CUTS).astype(int)).tolist()
+        unrecorded, faults = [], []
+        for audio in (self.cut(row).audio for row in rows):
+            try:
+                found = audio.verify()
+            except AudioError as error:
+                found = ""
+                faults.append(str(error))
+            if not (isinstance(audio, Excerpt) and audio.pointer.digest):
+                unrecorded.append(found)
+        fault = next(iter(faults), self._facts.fault)
+        return AudioSample(digest(unrecorded), len(rows), len(faults), self._facts.unreadable / len(self), fault)
 
-def shards_of(source: Path) -> list[tuple[Path, Path | None]]:
-    if source.is_file():
-        return [(source, None)]
-    if not source.exists():
-        raise ZipaError(f"{source} does not exist")
-    if shards := numbered_manifests(source):
-        for manifest, archive in shards:  # pseudo-labels for audio that lies elsewhere need no archive
-            if not archive.exists() and re.search(rb'"type": ?"shar"', next(manifest_lines(manifest), b"")):
-                raise missing_archive(manifest)
-        return [(manifest, archive if archive.exists() else None) for manifest, archive in shards]
-    if (source / "cuts.jsonl.gz").exists():
-        return [(source / "cuts.jsonl.gz", None)]
-    splits = sorted({path.parent.name for path in source.glob("*/cuts.*jsonl.gz")})
-    raise ZipaError(f"{source} holds no Lhotse cuts" + (f"; its splits are {', '.join(splits)}" if splits else ""))
+    def cached_rows(self, key: str, find: Callable[[], list[int]]) -> np.ndarray:
+        """The rows that `find` gives. It runs once for each key, however many processes ask."""
+        path = self._folder / f"rows-{key}.json"
 
+        def stored() -> list[int] | None:
+            try:
+                return msgspec.json.decode(path.read_bytes(), type=list[int])
+            except (OSError, msgspec.DecodeError):
+                return None
 
-def _lhotse_cut(manifest: str | bytes) -> Any:
-    from lhotse.cut.set import deserialize_cut
+        if (rows := stored()) is None:
+            with FileLock(self._folder.with_suffix(".lock")):
+                if (rows := stored()) is None:
+                    write_json(path, rows := find())
+        return np.array(rows, np.int64)
 
-    return deserialize_cut(json.loads(manifest))
+    def _allowed(self, cut: Cut) -> Cut:
+        if self._run_commands and isinstance(cut.audio, LhotseAudio):
+            cut.audio = replace(cut.audio, run_commands=True)
+        return cut
 
+    def _open(self) -> bool:
+        """False if the index is absent, damaged, or older than its source."""
+        try:
+            facts = msgspec.json.decode((self._folder / _FACTS).read_bytes(), type=_Facts)
+            if facts.state != digest(_source_state(self.shards), _own_state(self._folder, facts)):
+                return False
+            columns = {name: _mapped(self._folder / name, kind) for name, kind in _COLUMNS.items()}
+            self._records = _mapped(self._folder / _RECORDS, np.uint8).data
+        except (OSError, ValueError, msgspec.DecodeError):
+            return False
+        if facts.command and not self._run_commands:
+            raise ZipaError(f"{self.source} holds commands ({facts.command[:80]}); to run them, pass --run-commands")
+        self._facts, self._ends = facts, columns["end"].data
+        self.samples: np.ndarray = columns["samples"]
+        self.language_ids: np.ndarray = columns["language"]
+        self.weights: np.ndarray = columns["weight"]
+        self.languages = facts.languages
+        self.left_out = facts.left_out
+        """The supervisions that could not be given their audio."""
+        self.content_digest = facts.digest
+        """Depends on the ids, labels, weights and recorded digests of the audio, but not on where the files lie."""
+        return True
 
-def load_member(archive: Path, offset: int, size: int) -> np.ndarray:
-    if not size:
-        raise AudioError(f"{archive} has no audio for this cut")
-    try:
-        with archive.open("rb", buffering=0) as file:
-            file.seek(offset)
-            samples, rate = soundfile.read(io.BytesIO(file.read(size)), dtype="float32")
-    except (soundfile.SoundFileError, OSError, ValueError) as error:
-        reason = getattr(error, "error_string", error)
-        raise AudioError(f"cannot decode {archive} at byte {offset}: {reason}") from None
-    return as_waveform(samples if samples.ndim == 1 else samples.mean(axis=1), rate, archive)
-
-
-def load_unarchived(manifest: str) -> np.ndarray:
-    """The audio of a cut that says where its audio is."""
-    fields = json.loads(manifest)
-    if pointer := (fields.get("custom") or {}).get("pointer"):
-        return Pointer(**pointer).load((fields["start"], fields["start"] + fields["duration"]))
-    try:
-        cut = _lhotse_cut(manifest)
-        samples = cut.load_audio().mean(axis=0)
-    except Exception as error:  # each of Lhotse's audio back ends raises its own kinds
-        raise AudioError(f"Lhotse cannot load the audio: {' '.join(str(error).split())[:200]}") from None
-    return as_waveform(samples, cut.sampling_rate, cut.id)
-
-
-def _read_cuts(path: Path) -> Iterator[tuple[_Cut, bytes]]:
-    decode = msgspec.json.Decoder(_Cut).decode
-    try:
-        for line in manifest_lines(path):
-            cut = decode(line)
-            if cut.duration is None:  # a mixed cut: these facts follow from its tracks
-                mixed = _lhotse_cut(line)
-                supervisions = [_Supervision(s.start, s.text, s.language) for s in mixed.supervisions]
-                cut = _Cut(cut.id, mixed.duration, supervisions)
-            yield cut, line
-    except (msgspec.DecodeError, KeyError, ValueError) as error:
-        raise ZipaError(f"{path} is not a readable Lhotse cut manifest: {error}") from None
-
-
-def _build(shards: list[tuple[Path, Path | None]], folder: Path) -> None:
-    numbers = {name: array(code) for name, code in _NUMBERS.items()}
-    ends = {name: array("q", [0]) for name in _TEXTS}
-    languages: dict[str, int] = {}
-    content = hashlib.blake2b(digest_size=12)
-    with ExitStack() as stack:
-        texts = {name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in _TEXTS}
-        for shard, (manifest, archive) in enumerate(shards):
-            members = itertools.chain(audio_members(archive) if archive else (), itertools.repeat((0, 0)))
-            for (cut, line), (offset, size) in zip(_read_cuts(manifest), members, strict=False):
-                if cut.custom and cut.custom.dropped:
-                    continue
-                spoken = sorted(cut.supervisions, key=lambda supervision: supervision.start)
-                name, label = cut.id.encode(), " ".join(s.text for s in spoken if s.text).encode()
-                language = languages.setdefault((spoken[0].language if spoken else None) or "und", len(languages))
-                samples = round((cut.duration or 0) * SAMPLE_RATE)
-                for column, number in zip(numbers.values(), (samples, language, shard, offset, size), strict=True):
-                    column.append(number)
-                published = spoken[0].custom.reference if len(spoken) == 1 and spoken[0].custom else None
-                reference = published.encode() if isinstance(published, str) else b""
-                written = " ".join(str(s.custom.orthographic or "") for s in spoken if s.custom).encode()
-                for key, text in zip(_TEXTS, (name, label, reference, written, b"" if archive else line), strict=True):
-                    ends[key].append(ends[key][-1] + texts[key].write(text))
-                content.update(b"%b\0%b\0%d\0" % (name, label, samples))
-        for file in texts.values():
-            file.write(b"\n")  # an empty file cannot be mapped
-    if not languages:
-        raise ZipaError(f"{shards[0][0]} holds no cuts")
-    for key, column in (numbers | ends).items():
-        np.save(folder / f"{key}.npy", np.asarray(column))
-    write_json(folder / "index.json", {"languages": list(languages), "digest": content.hexdigest()})
+    def _build(self) -> None:
+        state = _source_state(self.shards)
+        with staged(self._folder) as draft:
+            draft.mkdir()
+            facts = _write_columns(self.shards, draft)
+            facts.state = digest(state, _own_state(draft, facts))
+            write_json(draft / _FACTS, msgspec.to_builtins(facts))
 
 
-def training_cuts(data: Path) -> CutIndex:
+def training_cuts(data: Path, run_commands: bool = False) -> CutIndex:
     """A prepared corpus's training split, or else `data` itself."""
-    return CutIndex(data / "train" if (data / "train").exists() else data)
+    return CutIndex(data / "train" if (data / "train").exists() else data, run_commands).require_rows()
+
+
+def _mapped(path: Path, kind: type) -> np.ndarray:
+    return np.asarray(np.memmap(path, kind, "r")) if path.stat().st_size else np.zeros(0, kind)
+
+
+def _files_of(shards: list[Shard]) -> list[Path]:
+    paths = [path for shard in shards for path in shard if path]
+    beside = (path.with_name(path.name.replace("supervisions", "recordings")) for path in paths[:1])
+    return paths + [path for path in beside if path not in paths and path.exists()]
+
+
+def _source_state(shards: list[Shard]) -> str:
+    files = _files_of(shards)
+    return digest(_LAYOUT, fingerprint(files), [str(path.resolve()) for path in files])
+
+
+def _own_state(folder: Path, facts: _Facts) -> str:
+    described = facts.languages, facts.digest, facts.unreadable, facts.command
+    return digest(fingerprint(folder / name for name in (*_COLUMNS, _RECORDS, _FAULTY)), described)
+
+
+def _write_columns(shards: list[Shard], folder: Path) -> _Facts:
+    facts, cuts = _Facts(), read_cuts(shards)
+    languages: dict[str, int] = {}
+    faulty: list[Cut] = []
+    content = hashlib.sha256()
+    encode = msgspec.msgpack.Encoder().encode
+    for name in (*_COLUMNS, _RECORDS):
+        (folder / name).touch()
+    while chunk := list(itertools.islice(cuts, _CHUNK)):
+        for cut in chunk:
+            _note(cut, facts)
+        faulty += [cut for cut in chunk if cut.fault]
+        chunk = [cut for cut in chunk if not cut.fault]
+        records = list(map(encode, chunk))
+        content.update(encode(list(map(_identity, chunk))))
+        with (folder / _RECORDS).open("ab") as file:
+            columns = {
+                "end": file.tell() + np.cumsum(list(map(len, records))),
+                "samples": np.rint(np.array([cut.audio.seconds for cut in chunk]) * SAMPLE_RATE),
+                "language": [languages.setdefault(cut.language, len(languages)) for cut in chunk],
+                "weight": [cut.weight for cut in chunk],
+            }
+            file.write(b"".join(records))
+        for name, kind in _COLUMNS.items():
+            with (folder / name).open("ab") as file:
+                file.write(np.asarray(columns[name], kind).tobytes())
+    (folder / _FAULTY).write_bytes(encode(faulty))
+    facts.languages, facts.digest = list(languages), content.hexdigest()[:24]
+    return facts
+
+
+def _note(cut: Cut, facts: _Facts) -> None:
+    """Enter what must be known of a cut before any is read, and trim it for storing."""
+    if cut.fault:
+        facts.left_out.drop(cut.language, cut.id, cut.fault)
+    if cut.custom:
+        cut.custom = {key: cut.custom[key] for key in _KEPT_CUSTOM if key in cut.custom}
+    audio = cut.audio
+    if isinstance(audio, Excerpt):
+        facts.audio_folders.add(audio.pointer.path.rpartition("/")[0])
+        if audio.pointer.relative:
+            facts.audio_folders.add(audio.pointer.relative.rpartition("/")[0])
+        if audio.fault:
+            facts.unreadable += 1
+            facts.fault = facts.fault or audio.fault
+    elif not facts.command and (b'"command"' in audio.manifest or b'"pipe:' in audio.manifest):
+        facts.command = audio.command()
+
+
+def _identity(cut: Cut) -> tuple[object, ...]:
+    audio = cut.audio
+    content = (audio.pointer.digest, audio.pointer.checksum) if isinstance(audio, Excerpt) else None
+    return cut.id, cut.label, cut.language, cut.custom, cut.weight, audio.start, audio.seconds, audio.channels, content

@@ -43,6 +43,8 @@ class Plan:
     seed: int
     temperature: float = 1.0
     """A language's share of an epoch goes as its hours to the power of 1 / `temperature`."""
+    weights: np.ndarray | None = None
+    """By row: how many times an epoch holds it, on average. None for once."""
 
     def steps(self, cursor: Cursor, world_size: int, batches_per_step: int) -> Iterator[Step]:
         """Go on from `cursor` for ever."""
@@ -58,7 +60,7 @@ class Plan:
     def epoch(self, number: int, group: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows, and each batch's (start, end) among them, in training order."""
         random = np.random.default_rng([self.seed, number])
-        rows, spans = self._pack(random.permutation(self._balanced(random)))
+        rows, spans = self._pack(random.permutation(self._balanced(self._weighted(random), random)))
         # Ranks wait for the slowest, so batches that run side by side are neighbours in length.
         whole = len(spans) // group
         order = (random.permutation(whole)[:, None] * group + np.arange(group)).ravel()
@@ -87,18 +89,26 @@ class Plan:
         edges = np.concatenate([*starts, [len(rows)]])
         return rows, np.stack([edges[:-1], edges[1:]], axis=1)
 
-    def _balanced(self, random: np.random.Generator) -> np.ndarray:
-        if self.temperature == 1:
+    def _weighted(self, random: np.random.Generator) -> np.ndarray:
+        if self.weights is None:
             return self.rows
-        languages = self.languages[self.rows]
-        amounts = np.bincount(languages, self.samples[self.rows])
+        rows = random.permutation(self.rows)
+        # Rounding the running total gives each row its whole number of copies, and shares out the rest evenly.
+        totals = np.ceil(np.cumsum(self.weights[rows], dtype=np.float64) - 1e-6).astype(np.int64)
+        return np.repeat(rows, np.diff(totals.clip(min=1), prepend=0))
+
+    def _balanced(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if self.temperature == 1:
+            return rows
+        languages = self.languages[rows]
+        amounts = np.bincount(languages, self.samples[rows])
         shares = (amounts / amounts.max()) ** (1 / self.temperature)
-        by_language = np.split(self.rows[np.argsort(languages, kind="stable")], np.cumsum(np.bincount(languages))[:-1])
+        by_language = np.split(rows[np.argsort(languages, kind="stable")], np.cumsum(np.bincount(languages))[:-1])
         # No cut is repeated before all the others of its language have been used.
         return np.concatenate(
             [
-                np.resize(random.permutation(rows), max(1, round(len(rows) * share / shares.sum() * amounts.sum() / n)))
-                for rows, share, n in zip(by_language, shares, amounts, strict=True)
+                np.resize(random.permutation(own), max(1, round(len(own) * share / shares.sum() * amounts.sum() / n)))
+                for own, share, n in zip(by_language, shares, amounts, strict=True)
                 if n
             ]
         )

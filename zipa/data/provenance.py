@@ -1,17 +1,17 @@
-"""`corpus.json`: what a prepared folder holds and on what terms, so that models trained on it can say so."""
+"""`corpus.json`: what a prepared folder holds, what it was made from, and on what terms."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from zipa.console import log
-from zipa.data.shar import shard_paths
 from zipa.errors import ZipaError
-from zipa.files import read_versioned, remove, staged, write_json
+from zipa.files import Place, checksum, digest, read_versioned, write_json
+from zipa.outputs import refuse_unfinished
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "corpus.json"
 
 
@@ -19,67 +19,129 @@ class Source(msgspec.Struct, frozen=True):
     name: str
     licence: str = "unknown"
 
+    def under(self, licence: str) -> "Source":
+        """With the licence that a user states, which cannot lift a restriction that is known."""
+        return self if is_non_commercial(self.licence) else Source(self.name, licence)
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """Of one split."""
+
+    shards: int
+    digest: str
+    """Of its manifests, which hold the digests of its audio."""
+    settings: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, split: Path, settings: dict[str, Any]) -> "Contents":
+        manifests = sorted(split.glob("cuts.*"))
+        return cls(len(manifests), digest(list(map(checksum, manifests))), settings)
+
+
+class Ingredient(msgspec.Struct, frozen=True):
+    """A file that describes something that a folder was made from, such as a part's `corpus.json`."""
+
+    place: Place
+    checksum: str
+    remedy: str
+    """The command to run if it has changed."""
+
+    @classmethod
+    def of(cls, path: Path, folder: Path, remedy: str) -> "Ingredient":
+        return cls(Place.of(path, folder), checksum(path), remedy)
+
 
 class Provenance(msgspec.Struct):
     format_version: int
     sources: list[Source]
     splits: list[str]
+    contents: dict[str, Contents] = {}
+    made_from: list[Ingredient] = []
 
 
-def write_provenance(folder: Path, sources: list[Source], splits: list[str]) -> None:
-    write_json(folder / FILE_NAME, msgspec.to_builtins(Provenance(FORMAT_VERSION, sources, splits)))
+def is_training(split: str) -> bool:
+    return split.startswith("train")
+
+
+def is_non_commercial(licence: str) -> bool:
+    return bool(re.search(r"\bNC\b|non-?commercial", licence, re.I))
+
+
+def check_split_name(split: str) -> None:
+    if not re.fullmatch(r"\w[\w.+-]*", split) or split.endswith((".json", ".html")):
+        raise ZipaError(f"'{split}' cannot be the name of a split; use letters, digits and hyphens")
+
+
+def write_provenance(
+    folder: Path,
+    sources: Iterable[Source],
+    contents: dict[str, Contents],
+    made_from: Iterable[Ingredient] = (),
+    other_splits: Iterable[str] = (),
+) -> None:
+    splits, contents = sorted({*contents, *other_splits}), dict(sorted(contents.items()))
+    provenance = Provenance(FORMAT_VERSION, list(dict.fromkeys(sources)), splits, contents, list(made_from))
+    write_json(folder / FILE_NAME, msgspec.to_builtins(provenance))
 
 
 def read_provenance(folder: Path) -> Provenance | None:
-    """None for a folder that `zipa prepare` did not write."""
+    """None for a folder that zipa did not prepare."""
     path = folder / FILE_NAME
     return read_versioned(path, Provenance, FORMAT_VERSION) if path.exists() else None
 
 
+def prepared_folder(data: Path) -> Path | None:
+    """The prepared folder that `data` is, or of which it is a split or a split's manifest."""
+    if (data / FILE_NAME).is_file():
+        return data
+    split = data.parent if data.is_file() else data
+    for path in (split.absolute(), split.resolve()):
+        if (provenance := read_provenance(path.parent)) and path.name in provenance.splits:
+            return path.parent
+    return None
+
+
+def is_prepared_split(folder: Path) -> bool:
+    return prepared_folder(folder) not in (None, folder)
+
+
 def sources_of(data: Path) -> list[Source]:
     """For a prepared folder, one of its splits, or cuts of unknown origin."""
-    provenance = (data.is_dir() and read_provenance(data)) or read_provenance(data.resolve().parent)
-    is_own = provenance and ((data / FILE_NAME).exists() or data.resolve().name in provenance.splits)
-    return provenance.sources if provenance and is_own else [Source(data.resolve().name)]
+    provenance = (folder := prepared_folder(data)) and read_provenance(folder)
+    return provenance.sources if provenance else [Source(data.resolve().name)]
 
 
-def refuse_prepared(out: Path) -> None:
-    """For a command whose `report.json` would replace a corpus's."""
-    if (out / FILE_NAME).exists():
-        raise ZipaError(f"{out} is a prepared corpus; choose another --out, such as a folder inside it")
-
-
-def check_split(folder: Path, split: str) -> None:
-    """Refuse a split that cannot be written in `folder` without harm."""
-    if not re.fullmatch(r"\w[\w.+-]*", split):
-        raise ZipaError(f"'{split}' cannot be the name of a split; use letters, digits and hyphens")
-    if (folder / split).exists() and not ((earlier := read_provenance(folder)) and split in earlier.splits):
-        raise ZipaError(f"{folder / split} exists and was not written by zipa; choose another --out")
-
-
-def publish_splits(
-    folder: Path,
-    sources: list[Source],
-    splits: Mapping[str, list[tuple[Path, Path]]],
-    link: Callable[[Path, Path], None],
-    keep_others: bool = False,
-) -> None:
-    """Make links to these shards the splits of `folder`, in place of those that it had, unless `keep_others`."""
-    earlier = provenance.splits if (provenance := read_provenance(folder)) else []
-    if provenance and keep_others and set(earlier) - splits.keys():
-        sources = list(dict.fromkeys([*provenance.sources, *sources]))
-    for split in {*earlier, *splits}:
-        check_split(folder, split)
-    write_provenance(folder, sources, sorted({*earlier, *splits}))
-    for split, shards in splits.items():
-        with staged(folder / split) as draft:
-            draft.mkdir()
-            for number, shard in enumerate(shards):
-                for old, new in zip(shard, shard_paths(draft, number), strict=True):
-                    link(old, new)
-    if keep_others:
+def check_split(split: Path, shards: int) -> None:
+    """Refuse a split of ours that is unfinished or lacks shards, or whose ingredients have changed since."""
+    refuse_unfinished(split.absolute())
+    if not (folder := prepared_folder(split)) or not (provenance := read_provenance(folder)):
         return
-    for split in sorted(set(earlier) - splits.keys()):
-        log.warning("removing %s, which an earlier preparation made", folder / split)
-        remove(folder / split)
-    write_provenance(folder, sources, sorted(splits))
+    if (contents := provenance.contents.get(split.name)) and contents.shards != shards:
+        raise ZipaError(f"{split} has {shards} shards, but was written with {contents.shards}; copy or make it again")
+    for ingredient in provenance.made_from:
+        # One that is out of reach does no harm: each cut's audio is checked as it is read.
+        for path in ingredient.place.candidates(folder)[:1]:
+            if checksum(path) != ingredient.checksum:
+                raise ZipaError(f"{split} is stale: {path} has changed since it was made; run {ingredient.remedy}")
+    if provenance.format_version == 1:
+        check_links(split)
+        if _has_other_teachers(folder):
+            raise ZipaError(f"{split} is stale: another labelling has begun since; finish it, and run zipa filter")
+
+
+def check_links(shards: Path) -> None:
+    """0.2.0 kept no digests of the audio that it linked to. But what a later version has written, it never saw."""
+    for split in {path.resolve().parent for path in shards.glob("recording.*.tar") if path.is_symlink()}:
+        provenance = read_provenance(split.parent)
+        if provenance and split.name in provenance.contents:
+            raise ZipaError(f"{shards} is stale: {split} has been prepared again since it was made; make it again too")
+
+
+def _has_other_teachers(folder: Path) -> bool:
+    """The pseudo-labels of 0.2.0 name their teachers only in the report."""
+    paths = folder / "teachers.json", folder / "report.json"
+    if not all(map(Path.exists, paths)):
+        return False
+    run, report = (read_versioned(path, dict, FORMAT_VERSION) for path in paths)
+    keys = ([teacher["key"] for teacher in stored.get("teachers", ())] for stored in (run, report))
+    return run["format_version"] > 1 or next(keys) != next(keys)

@@ -16,7 +16,7 @@ _MOST_SENTENCES = 200_000
 def learn_spelling(index: CutIndex, units: int) -> bytes:
     """A SentencePiece model. It depends only on the data, so every rank and every resumption learns the same one."""
     rows = np.unique(np.linspace(0, len(index) - 1, _MOST_SENTENCES).astype(int)).tolist()
-    if not (sentences := list(filter(None, map(index.orthography, rows)))):
+    if not (sentences := [text for row in rows if (text := index.cut(row).orthography)]):
         raise ZipaError(f"hierarchical CTC needs written text, but {index.source} has no custom.orthographic")
     return train_sentencepiece(map(_plain, sentences), units, character_coverage=0.995, num_threads=1)
 

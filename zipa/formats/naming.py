@@ -33,7 +33,7 @@ def write_new(path: Path, text: str) -> None:
     """If another file has the name already, take the next free of `name-2`, `name-3` and so on."""
     data = text.encode(errors="surrogateescape")
     for target in itertools.chain([path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))):
-        if not target.exists():
+        if not (target.exists() or target.is_symlink()):
             with staged(target) as draft:
                 draft.write_bytes(data)
             break

@@ -1,6 +1,8 @@
 """What runs a model for the recogniser."""
 
+import itertools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from os import PathLike
@@ -19,7 +21,7 @@ from zipa.kernels.choice import load_kernels, use_kernels
 from zipa.models.decoder import Decoder
 from zipa.models.device import autocast, choose_device
 from zipa.models.model import PhoneModel
-from zipa.models.store import model_digest, open_model
+from zipa.models.store import has_own_tokens, model_digest, open_model
 from zipa.search.transducer import Joining
 
 _WORK_WORTH_KERNELS = {"cpu": 8e9, "cuda": 2e11}
@@ -119,6 +121,19 @@ def is_export(path: Path, precision: str) -> bool:
         return True
     originals = "model.safetensors", "model/model.safetensors", "*.pth"
     return any(path.glob("*.onnx")) and not any(any(path.glob(pattern)) for pattern in originals)
+
+
+def tokens_for_each(models: Sequence[str], given: Sequence[Path]) -> list[Path | None]:
+    """Token lists go to the models that have none of their own: one to all of them, or one to each in order."""
+    if len(models) == 1 == len(given):
+        return [given[0]]
+    lacking = [not has_own_tokens(model) for model in models]
+    if given and len(given) != sum(lacking) and not (len(given) == 1 and any(lacking)):
+        raise ZipaError(
+            f"{sum(lacking)} of the models have no token list of their own, but --tokens names {len(given)}"
+        )
+    lists = itertools.cycle(given)
+    return [next(lists, None) if lacks else None for lacks in lacking]
 
 
 def open_engine(

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,11 +19,12 @@ from zipa.errors import ZipaError
 from zipa.inference.engine import Engine, Timing, TorchEngine, head_output
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.kernels.choice import definitions_only
-from zipa.models import icefall
+from zipa.models import foreign, icefall, licences
 from zipa.models.model import PhoneModel
-from zipa.models.store import model_digest, write_licences
+from zipa.models.store import model_digest
 from zipa.models.transducer import NOTHING
 from zipa.models.zipformer.config import ZipformerConfig
+from zipa.outputs import Output
 
 _STEM = "-epoch-999-avg-1"
 _TOLERANCES = {"fp32": 1e-3, "int8": 0.25}
@@ -33,28 +34,37 @@ _LARGEST_FILE = 2_000_000_000
 """Beyond this, ONNX keeps the weights in a second file."""
 
 
-def to_icefall(model: PhoneModel, out: Path) -> list[str]:
+def to_icefall(model: PhoneModel, out: Path, inputs: Sequence[Path] = ()) -> list[str]:
     state = icefall.state_dict(model)
-    with _drafted(model, model_digest(model), out) as draft:
-        torch.save(state, draft / "model.pth")
+    with _drafted(model, model_digest(model), Output(out, "export", inputs), ["model.pth"]) as draft:
+        foreign.write_state_dict(state, foreign.Notes(model.tokens.digest(), model.sources), draft / "model.pth")
         return sorted(path.name for path in draft.iterdir())
 
 
-def to_onnx(model: PhoneModel, out: Path, precision: str) -> list[str]:
-    """Nothing reaches `out` unless it gives PyTorch's results, on lengths and batch sizes other than those traced."""
+def to_onnx(model: PhoneModel, out: Path, precision: str, inputs: Sequence[Path] = ()) -> list[str]:
+    """Nothing is kept unless it gives PyTorch's results, on lengths and batch sizes other than those traced."""
     from zipa.inference.onnx_engine import FORMAT_VERSION, METADATA_KEY, Description, OnnxEngine
 
     in_int8 = precision == "int8"
     about = Description(
-        FORMAT_VERSION, model.features.kind, Timing.of(model), model.sources, model_digest(model), in_int8
+        FORMAT_VERSION,
+        model.features.kind,
+        Timing.of(model),
+        model.sources,
+        model_digest(model),
+        in_int8,
+        model.tokens.digest(),
     )
     metadata = {"version": "1", "model_author": "zipa", METADATA_KEY: msgspec.json.encode(about).decode()}
     if model.decoder:
         log.info("the attention decoder is left out; the export decodes with CTC")
-    with _drafted(model, about.digest, out) as draft, definitions_only(), torch.no_grad():
-        for name, graph, facts in _graphs(model.eval()):
-            quantised = in_int8 and not name.startswith("decoder")
-            graph.write(draft / f"{name}{'.int8' * quantised}.onnx", metadata | facts, quantised)
+    with definitions_only(), torch.no_grad():
+        graphs = list(_graphs(model.eval()))
+    names = [f"{name}{'.int8' * (in_int8 and not name.startswith('decoder'))}.onnx" for name, _, _ in graphs]
+    output = Output(out, "export", inputs)
+    with _drafted(model, about.digest, output, names) as draft, definitions_only(), torch.no_grad():
+        for name, (_, graph, facts) in zip(names, graphs, strict=True):
+            graph.write(draft / name, metadata | facts, quantised=".int8." in name)
         difference = _difference(TorchEngine(model, "cpu"), OnnxEngine(draft, "cpu", precision))
         if not difference <= _TOLERANCES[precision]:
             raise ZipaError(f"the export differs from PyTorch by {difference:.2g} of the spread, so it was not kept")
@@ -63,21 +73,17 @@ def to_onnx(model: PhoneModel, out: Path, precision: str) -> list[str]:
 
 
 @contextmanager
-def _drafted(model: PhoneModel, digest: str, out: Path) -> Iterator[Path]:
-    """Yield a folder whose files then move to `out`. That may hold other forms of this model, but no other model."""
-    licence = out / "LICENCES.txt"
-    stamp = f"Model: {digest}\n"
+def _drafted(model: PhoneModel, digest: str, output: Output, names: list[str]) -> Iterator[Path]:
+    """Yield a folder whose files then move to the output, which may hold other forms of this model only."""
+    out, stamp = output.folder, f"Model: {digest}\n"
+    licence = out / licences.FILE_NAME
     occupied = any(any(out.glob(pattern)) for pattern in ("tokens.txt", "*.onnx", "model.*", "model"))
-    if occupied and not (licence.exists() and licence.read_text("utf-8").endswith(stamp)):
+    if occupied and not (licence.exists() and licence.read_bytes().endswith(stamp.encode())):
         raise ZipaError(f"{out} holds another model; choose a new folder")
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".draft-") as name:
-        draft = Path(name)
+    with output.replacing("tokens.txt", licences.FILE_NAME, *names) as draft:
         model.tokens.save(draft / "tokens.txt")
-        write_licences(model, draft, stamp)
+        licences.write_licences(model.sources, draft, stamp)
         yield draft
-        for path in sorted(draft.iterdir()):
-            path.replace(out / path.name)
 
 
 class _Graph(nn.Module):

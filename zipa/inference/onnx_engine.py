@@ -18,6 +18,7 @@ from zipa.files import digest
 from zipa.inference.engine import Engine, Timing
 from zipa.ipa.tokens import TokenList
 from zipa.models.device import choose_device
+from zipa.models.licences import sources_of_file
 
 FORMAT_VERSION = 1
 METADATA_KEY = "zipa"
@@ -33,6 +34,7 @@ class Description(msgspec.Struct):
     digest: str
     padding_matters: bool
     """It does in int8, where a whole batch shares one scale, and in other projects' exports."""
+    tokens_digest: str = ""
 
 
 class Session:
@@ -90,7 +92,8 @@ class OnnxEngine(Engine):
             self._sessions["transducer" if session.outputs[0].name == "encoder_out" else "ctc"] = session
             self.transducer = _Transducer(file) if session.outputs[0].name == "encoder_out" else self.transducer
         self.heads = sorted(self._sessions, reverse=True)
-        if not (tokens := tokens or file.with_name("tokens.txt")).exists():
+        beside = file.with_name("tokens.txt")
+        if not (tokens := tokens or beside).exists():
             raise ZipaError(f"there is no tokens.txt beside {file}; name the token list with --tokens")
         self.tokens = TokenList.read(tokens)
         self._about = about = read_description(session.metadata, file) or _foreign(session, file)
@@ -99,6 +102,9 @@ class OnnxEngine(Engine):
         last = self.transducer._joiner if isinstance(self.transducer, _Transducer) else session
         if isinstance(count := last.outputs[0].shape[-1], int) and count != len(self.tokens):
             raise ZipaError(f"{file} has {count} outputs, but its token list has {len(self.tokens)} tokens")
+        if about.digest:  # ours. 0.2.0 tied the tokens only by writing them beside the weights
+            own = TokenList.read(beside) if beside.exists() else self.tokens
+            self.tokens.check_is(about.tokens_digest or own.digest(), file)
 
     def run(self, features: Tensor, lengths: Tensor, head: str) -> tuple[Tensor, Tensor]:
         session = self._sessions[head]
@@ -140,4 +146,4 @@ def _foreign(session: Session, path: Path) -> Description:
     """It is taken to be a Zipformer. Its frame rate shows in what it makes of a second of input."""
     downsampling = round(46 / session(torch.zeros(1, 100, MEL_BINS), torch.tensor([100]))[0].shape[1])
     timing = Timing(2 * HOP * downsampling, 0.035, 16 * HOP, 9 * HOP - HOP // 2)
-    return Description(FORMAT_VERSION, "fbank", timing, [{"name": path.name, "licence": "unknown"}], "", True)
+    return Description(FORMAT_VERSION, "fbank", timing, sources_of_file(path), "", True)

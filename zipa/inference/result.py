@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from zipa.audio.cues import Cues
 from zipa.formats.timed import Phone
 from zipa.inference.boundaries import with_boundaries
@@ -22,6 +24,8 @@ class Transcription:
     marked: Callable[[], list[Phone]] = field(repr=False, compare=False)
     """Gives the phones, each lasting only the frame or two with which the model marked it."""
     cues: Cues = field(repr=False, compare=False)
+    confidences: Callable[[], np.ndarray] = field(repr=False, compare=False)
+    """Gives the model's confidence in each letter with its marks, in less time than `marked` takes."""
     alternatives: tuple[Transcription, ...] = ()
     """The rest of the n-best list, best first."""
 

@@ -24,11 +24,18 @@ class Speller:
         self._allowed = None if inventory is None else {normalise(phone, tokens.style).text for phone in inventory}
         self.opens = np.array([spelling[:1] in LETTERS for spelling in tokens.spellings])
         """Whether each token begins a phone."""
+        self._letters = np.array([sum(character in LETTERS for character in own) for own in tokens.spellings])
 
     def transcription(self, hypothesis: Hypothesis, cues: Cues, seconds: float) -> Transcription:
         token_ids = hypothesis.token_ids.tolist()
         text = "".join(map(_tidied, self._segments(token_ids)))
-        return Transcription(text, token_ids, hypothesis.score, seconds, partial(self._marked, hypothesis), cues)
+        marked, confidences = partial(self._marked, hypothesis), partial(self._confidences, hypothesis)
+        return Transcription(text, token_ids, hypothesis.score, seconds, marked, cues, confidences)
+
+    def _confidences(self, hypothesis: Hypothesis) -> np.ndarray:
+        letters = self._letters[hypothesis.token_ids]
+        starts = np.flatnonzero(letters)
+        return np.minimum.reduceat(hypothesis.confidences, starts).repeat(letters[starts])
 
     def _segments(self, token_ids: list[int]) -> list[str]:
         characters = "".join(map(self._spellings.__getitem__, token_ids))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from zipa.errors import LabelError, ZipaError
-from zipa.files import read_text, write_text
+from zipa.files import digest, read_text, write_text
 from zipa.ipa.normalise import FULL, Style, as_label, normalise, segment
 from zipa.ipa.symbols import LETTERS, MARKS, TIE, TONES, describe
 
@@ -59,6 +59,14 @@ class TokenList:
         """These tokens, and after them one for each character of the normalised `labels` that they cannot write."""
         pieces = {piece for label in labels for piece in self._longest_match.findall(label.replace(" ", ""))}
         return TokenList([*self.symbols, *sorted(pieces.difference(self._ids))])
+
+    def digest(self) -> str:
+        return digest(self.symbols)
+
+    def check_is(self, expected: str, owner: object) -> None:
+        """Refuse these tokens unless they have the `expected` digest, if there is one."""
+        if expected and self.digest() != expected:
+            raise ZipaError(f"{owner} was trained with other tokens, or with these in another order; use its own list")
 
     def save(self, path: Path) -> None:
         write_text(path, "".join(f"{symbol} {i}\n" for i, symbol in enumerate(self.symbols)))

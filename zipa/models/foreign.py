@@ -4,10 +4,12 @@ import pathlib
 import pickle
 import re
 import zipfile
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -16,8 +18,30 @@ from zipa.errors import ZipaError
 from zipa.models import icefall, xeus
 from zipa.models.model import ModelConfig
 
+_NOTES_KEY = "zipa"
 
-def read_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:
+
+class Notes(msgspec.Struct):
+    """What a state dict that zipa exported says of itself."""
+
+    tokens_digest: str = ""
+    sources: list[dict[str, str]] = []
+
+
+class Checkpoint(NamedTuple):
+    config: ModelConfig
+    weights: dict[str, Tensor]
+    notes: Notes
+
+
+def write_state_dict(state: Mapping[str, Tensor], notes: Notes, path: Path) -> None:
+    """The notes go where PyTorch keeps its modules' versions, so other programs load the file as they would any."""
+    noted = OrderedDict(state)
+    noted._metadata = {_NOTES_KEY: msgspec.to_builtins(notes)}  # type: ignore[attr-defined]
+    torch.save(noted, path)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
     """The architecture and weights in a bare state dict, or in a checkpoint of icefall's or Lightning's trainer."""
     stored = _load(path)
     if not isinstance(stored, Mapping):
@@ -28,10 +52,12 @@ def read_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:
         for key, x in (stored[wrapper] if wrapper else stored).items()
     }
     try:
-        return xeus.convert(state) if xeus.is_xeus(state) else icefall.convert(state, stored if wrapper else {})
+        notes = msgspec.convert(getattr(stored, "_metadata", {}).get(_NOTES_KEY, {}), Notes)
+        converted = xeus.convert(state) if xeus.is_xeus(state) else icefall.convert(state, stored if wrapper else {})
+        return Checkpoint(*converted, notes)
     except KeyError as error:
         raise ZipaError(f"{path} is not a checkpoint of XEUS or of a non-causal Zipformer: it has no {error}") from None
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise ZipaError(f"{path} is not a checkpoint that zipa can run: {error}") from None
 
 

@@ -1,19 +1,33 @@
 """Self-supervised encoders to start from."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from torch import Tensor
 
-from zipa.data.provenance import Source
 from zipa.models import foreign, huggingface, released
+from zipa.models.branchformer import BranchformerConfig
+from zipa.models.licences import Sources, licence_on_card, sources_of_file
 from zipa.models.model import EncoderConfig
 
+_NON_COMMERCIAL_FAMILIES = {"facebook/mms-": "CC-BY-NC-4.0"}
 
-def read_encoder(name: str) -> tuple[EncoderConfig, dict[str, Tensor], Source]:
+
+class Pretrained(NamedTuple):
+    config: EncoderConfig
+    weights: dict[str, Tensor]
+    sources: Sources
+
+
+def read_encoder(name: str) -> Pretrained:
     """`name` is `espnet/xeus`, a checkpoint file, or a model of Transformers: its folder, or its id on the hub."""
     is_xeus = name == released.XEUS.repository
     if not (is_xeus or Path(name).is_file()):
-        return *huggingface.read_pretrained(name), Source(name, "see its model card")
-    config, weights = foreign.read_checkpoint(released.fetch(released.XEUS) if is_xeus else Path(name))
+        known = (licence for family, licence in _NON_COMMERCIAL_FAMILIES.items() if name.startswith(family))
+        licence = licence_on_card(Path(name)) or next(known, "see its model card")
+        return Pretrained(*huggingface.read_pretrained(name), [{"name": name, "licence": licence}])
+    path = released.fetch(released.XEUS) if is_xeus else Path(name)
+    config, weights, notes = foreign.read_checkpoint(path)
     own = {key.removeprefix("encoder."): tensor for key, tensor in weights.items() if key.startswith("encoder.")}
-    return config.encoder, own, Source(name, released.XEUS.licence) if is_xeus else Source(Path(name).name)
+    sources = notes.sources or sources_of_file(path, isinstance(config.encoder, BranchformerConfig))
+    return Pretrained(config.encoder, own, sources)

@@ -1,10 +1,12 @@
 """Models on the Hugging Face hub."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from zipa.console import log, shows_progress
+from zipa.data.provenance import is_non_commercial
 from zipa.errors import ZipaError, unknown
 from zipa.hub import reaching
 
@@ -29,10 +31,17 @@ RELEASES = {
     "phonetic-xeus": Release("changelinglab/PhoneticXeus", _NON_COMMERCIAL, ("*state_dict.pt", "ipa_vocab.json")),
 }
 XEUS = Release("espnet/xeus", _NON_COMMERCIAL, ("*.pth",))
+_STUDENT_FILE = re.compile(r"zipa[_-](small|large)[_-]crctc.*[_-](extended|scale|ns)[_-]")
 
 
-def is_non_commercial(licence: str) -> bool:
-    return bool(re.search(r"\bNC\b|non-?commercial", licence, re.I))
+def release_behind(names: Sequence[str], is_xeus: bool) -> Release | None:
+    """The release that a file is, going by its own name and those of its folders."""
+    if is_xeus:  # every checkpoint in that layout descends from XEUS
+        return RELEASES["phonetic-xeus"] if any("phoneticxeus" in name.lower() for name in names) else XEUS
+    folders = {own.removeprefix("models--anyspeech--") for own in names}
+    fitting = [release for name, release in RELEASES.items() if {name, release.repository.partition("/")[2]} & folders]
+    fitting += [RELEASES[f"zipa-cr-ns-{found[1]}"] for found in map(_STUDENT_FILE.search, names) if found]
+    return max(fitting, key=lambda release: is_non_commercial(release.licence), default=None)
 
 
 def release_named(name: str) -> Release:

@@ -14,12 +14,17 @@ from torch import Tensor
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import MEL_BINS
 from zipa.errors import ZipaError, some
-from zipa.files import digest, read_versioned, write_json, write_text
+from zipa.files import digest, read_versioned, write_json
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import foreign, released
+from zipa.models.branchformer import BranchformerConfig
+from zipa.models.licences import sources_of_file, write_licences
 from zipa.models.model import ModelConfig, PhoneModel
 
 FORMAT_VERSION = 1
+_TOKEN_FILES = "tokens.txt", "ipa_vocab.json"
+_TIE = "tokens_digest"
+"""In the metadata of the weights. Those of 0.2.0 have none."""
 
 
 class _Description(msgspec.Struct):
@@ -36,28 +41,42 @@ def save_model(model: PhoneModel, folder: Path) -> None:
     features |= {"mel_bins": MEL_BINS} if model.features.kind == "fbank" else {}
     description = _Description(FORMAT_VERSION, model.config, features, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
-    write_licences(model, folder)
+    write_licences(model.sources, folder)
     model.tokens.save(folder / "tokens.txt")
     weights = {name: tensor.detach().to("cpu", copy=True) for name, tensor in model.state_dict().items()}
     # Written by Python so that the file gets the user's usual permissions, and a full disk is an OSError.
-    (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights))
+    (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights, {_TIE: model.tokens.digest()}))
 
 
-def write_licences(model: PhoneModel, folder: Path, ending: str = "") -> None:
-    sources = model.sources
-    restricted = any(released.is_non_commercial(source["licence"]) for source in sources)
-    lines = ["This model has learnt from these sources, directly or through its teachers:"]
-    lines += [f"- {source['name']} (licence: {source['licence']})" for source in sources]
-    lines += ["NON-COMMERCIAL: at least one of them allows only non-commercial use."] * restricted
-    write_text(folder / "LICENCES.txt", "\n".join(lines) + "\n" + ending)
+def weights_file(where: str | PathLike[str]) -> Path | None:
+    """The file that holds the weights of a model on the disk."""
+    path = Path(where)
+    patterns = "model/model.safetensors", "model.safetensors", "*.pth", "*.pt", "*.onnx"
+    found = (file for pattern in patterns for file in sorted(path.glob(pattern)))
+    return path if path.is_file() else next(found, None)
+
+
+def model_places(where: str | PathLike[str]) -> list[Path]:
+    """What a command that reads this model must not change."""
+    weights = weights_file(where)
+    return [weights, *(weights.with_name(name) for name in (*_TOKEN_FILES, "config.json"))] if weights else []
+
+
+def has_own_tokens(where: str | PathLike[str]) -> bool:
+    weights = weights_file(where)
+    return weights is None or any(weights.with_name(name).exists() for name in _TOKEN_FILES)
 
 
 def model_digest(model: PhoneModel) -> str:
     """A name for a model's weights and tokens."""
-    weights = hashlib.sha256()
-    for tensor in model.state_dict().values():
-        weights.update(tensor.cpu().numpy().tobytes())
-    return digest(weights.hexdigest(), model.tokens.symbols)
+    return digest(weights_digest(model.state_dict()), model.tokens.symbols)
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    content = hashlib.sha256()
+    for tensor in weights.values():
+        content.update(tensor.cpu().numpy().tobytes())
+    return content.hexdigest()
 
 
 def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = None) -> PhoneModel:
@@ -66,6 +85,8 @@ def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = 
     token_list = TokenList.read(Path(tokens)) if tokens else None
     if not path.exists():
         return _open_released(released.release_named(str(where)), token_list)
+    if path.name == "model.safetensors" and path.with_name("tokens.txt").exists():
+        path = path.parent if path.with_name("config.json").exists() else path
     if path.is_file():
         return _open_foreign(path, token_list)
     for folder in (path / "model", path):
@@ -105,25 +126,30 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 def _open_folder(folder: Path, tokens: TokenList | None) -> PhoneModel:
     description = read_versioned(folder / "config.json", _Description, FORMAT_VERSION)
+    weights = read_weights(folder)
+    with safetensors.safe_open(folder / "model.safetensors", "pt") as file:
+        tie = (file.metadata() or {}).get(_TIE)
     tokens = tokens or TokenList.read(folder / "tokens.txt")
-    model = assemble(description.architecture, tokens, read_weights(folder), folder)
+    model = assemble(description.architecture, tokens, weights, folder)
+    tokens.check_is(tie or (_tokens_beside(folder / "model.safetensors") or tokens).digest(), folder)
     model.sources = description.sources
     return model
 
 
 def _tokens_beside(path: Path) -> TokenList | None:
-    files = (path.with_name(name) for name in ("tokens.txt", "ipa_vocab.json"))
+    files = (path.with_name(name) for name in _TOKEN_FILES)
     return next((TokenList.read(file) for file in files if file.exists()), None)
 
 
 def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
-    config, weights = foreign.read_checkpoint(path)
+    config, weights, notes = foreign.read_checkpoint(path)
     if not weights.keys() & {"ctc.bias", "transducer.output.bias"}:
         raise ZipaError(f"{path} is only an encoder; train a recogniser from it with pretrained={path}")
     if not (tokens := tokens or _tokens_beside(path)):
         raise ZipaError(f"there is no tokens.txt or ipa_vocab.json beside {path}; name the token list with --tokens")
     model = assemble(config, tokens, weights, path)
-    model.sources = [{"name": path.name, "licence": "unknown"}]
+    tokens.check_is(notes.tokens_digest, path)
+    model.sources = notes.sources or sources_of_file(path, isinstance(config.encoder, BranchformerConfig))
     return model
 
 
@@ -131,10 +157,12 @@ def _open_released(release: released.Release, tokens: TokenList | None) -> Phone
     path = released.fetch(release)
     if path.is_dir():
         return _open_folder(path, tokens)
-    if release.repository.startswith("anyspeech/"):
-        tokens = tokens or _tokens_beside(path) or zipa_tokens()
-    model = _open_foreign(path, tokens)
-    model.sources = [{"name": release.repository, "licence": release.licence}]
+    own = _tokens_beside(path) or (zipa_tokens() if release.repository.startswith("anyspeech/") else None)
+    if own and tokens and tokens.spellings != own.spellings:
+        tokens.check_is(own.digest(), release.repository)
+    model = _open_foreign(path, own or tokens)
+    if release.licence != "unknown" or model.sources[0]["licence"] == "unknown":
+        model.sources = [{"name": release.repository, "licence": release.licence}]
     return model
 
 

@@ -6,23 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from zipa.pseudo.store import Hypothesis
 from zipa.scoring.distance import distances_between
 from zipa.scoring.features import feature_costs
 from zipa.scoring.protocols import normalised_phones
-from zipa.search.consensus import vote
+from zipa.search.consensus import UNDECIDED, vote
 
 
 class Transcripts:
-    """For each of several voices, such as teachers, a transcript of each utterance."""
+    """From each of several teachers, a transcript of each utterance."""
 
-    def __init__(self, voices: Sequence[Sequence[str]]) -> None:
-        self._phones = normalised_phones(list(itertools.chain(*voices)), keep_tones=True)
-        self._rows = np.arange(len(voices) * len(voices[0])).reshape(len(voices), -1)
+    def __init__(self, by_teacher: Sequence[Sequence[Hypothesis]]) -> None:
+        self._hypotheses = list(itertools.chain(*by_teacher))
+        self._phones = normalised_phones([hypothesis.text for hypothesis in self._hypotheses], keep_tones=True)
+        self._rows = np.arange(len(self._hypotheses)).reshape(len(by_teacher), len(by_teacher[0]))
         self.lengths: np.ndarray = np.diff(self._phones.bounds).reshape(self._rows.shape)
-        """In phones, by voice and utterance."""
+        """In phones, by teacher and utterance."""
 
     def disagreement(self, pairs: Sequence[tuple[int, int]], per_phone: bool) -> np.ndarray:
-        """The mean feature edit distance over these pairs of voices, for each utterance.
+        """The mean feature edit distance over these pairs of teachers, for each utterance.
 
         Two empty transcripts are no evidence, so such a pair does not count.
         """
@@ -33,6 +35,11 @@ class Transcripts:
         weights = sizes if per_phone else sizes > 0
         return distances.reshape(sizes.shape).sum(0) / np.maximum(weights.sum(0), 1e-9)
 
+    def doubt(self, per_phone: bool) -> np.ndarray:
+        """For each utterance, the errors that its teachers expect of themselves, going by their confidences."""
+        shares = [1 - sum(x.confidences) / (255 * len(x.confidences)) if x.confidences else 0 for x in self._hypotheses]
+        return (np.reshape(shares, self._rows.shape) * (1 if per_phone else self.lengths)).mean(0)
+
     def errors(self, reference: int, hypothesis: int) -> np.ndarray:
         """Each utterance's edit distance in whole phones."""
         strings = self._phones.as_strings()
@@ -40,6 +47,19 @@ class Transcripts:
         return np.array([Levenshtein.distance(strings[i], strings[j]) for i, j in pairs], int)
 
     def voted(self) -> list[str]:
-        """Each utterance as most voices have it, phone by phone."""
-        strings = self._phones.as_strings()
-        return [vote([strings[i] for i in rows]).translate(self._phones.names) for rows in self._rows.T.tolist()]
+        """Each utterance as most teachers have it, phone by phone. A tie goes to the more confident."""
+        strings, confidences = self._phones.as_strings(), self._confidences()
+        return [
+            vote([strings[i] for i in rows], [confidences[i] for i in rows]).translate(self._phones.names)
+            for rows in self._rows.T.tolist()
+        ]
+
+    def _confidences(self) -> list[Sequence[float]]:
+        """For each phone of each transcript."""
+        levels = b"".join(
+            hypothesis.confidences if len(hypothesis.confidences) == length else bytes(length)
+            for hypothesis, length in zip(self._hypotheses, self.lengths.ravel().tolist(), strict=True)
+        )
+        shares = np.frombuffer(levels, np.uint8) / np.float32(255)
+        shares[shares == 0] = UNDECIDED
+        return [shares.data[start:end] for start, end in itertools.pairwise(self._phones.bounds.tolist())]

@@ -9,20 +9,23 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from filelock import FileLock
+from msgspec.structs import replace
 
-from zipa.data.provenance import check_split, write_provenance
-from zipa.data.shar import mark_dropped, shard_paths, why_dropped, write_manifest
-from zipa.errors import ZipaError
-from zipa.files import staged
-from zipa.ipa.languages import language_code
+from zipa.console import log
+from zipa.data.linking import write_pointing
+from zipa.data.provenance import FILE_NAME, Contents, Ingredient, write_provenance
+from zipa.data.shar import shard_paths
+from zipa.errors import ZipaError, some
+from zipa.outputs import Output
 from zipa.pages import write_page
 from zipa.processes import parallel_map
 from zipa.pseudo import store
 from zipa.pseudo.agreement import Transcripts
-from zipa.pseudo.store import Run, StoredShard
+from zipa.pseudo.store import RUN_FILE, Hypothesis, Run, StoredShard
 from zipa.report import Report
 
+COMMAND = "pseudo-label"
+FILES = "train", FILE_NAME, "report.json", "report.html"
 _BINS = 40
 _SHARDS_WORTH_WORKERS = 8
 
@@ -30,10 +33,10 @@ _SHARDS_WORTH_WORKERS = 8
 @dataclass(frozen=True)
 class Rule:
     keep: float = 80.0
-    """The percentile of disagreement up to which labels are kept."""
+    """The percentile of disagreement up to which labels are kept. With one teacher, of its own doubt."""
     per_phone: bool = True
     """Divide the distance by the length. Otherwise it is mostly long utterances that are dropped."""
-    per_language: bool = False
+    per_language: bool = True
     """Give each language its own threshold. Otherwise a hard language can be dropped whole."""
     label_from: int | None = None
     """A teacher's number, from 1; or None for a vote."""
@@ -47,52 +50,66 @@ class _Measured(NamedTuple):
     languages: list[str]
 
 
-def filter_labels(folder: Path, rule: Rule, jobs: int) -> tuple[Report, dict[str, float]]:
-    """Write `folder/train`, `corpus.json` and the reports. Also returns error rates, if the pool has transcripts."""
-    with FileLock(folder / ".lock"):
+class Filtered(NamedTuple):
+    report: Report
+    error_rates: dict[str, float]
+    """Of the kept and the dropped labels, if the pool has transcripts."""
+
+
+class _Task(NamedTuple):
+    shard: StoredShard
+    distances: np.ndarray
+    manifest: Path
+
+
+def filter_labels(folder: Path, rule: Rule, jobs: int) -> Filtered:
+    """Write `folder/train`, `corpus.json` and the reports."""
+    store.read_run(folder)
+    output = Output(folder, COMMAND, waits=True)
+    output.check(RUN_FILE)
+    with output.replacing(*FILES) as draft:
         run = store.read_run(folder)
         if waiting := store.unfinished(folder, run):
             raise ZipaError(f"{waiting} of {len(run.shards)} shards are not labelled yet; run zipa pseudo-label again")
         if rule.label_from and rule.label_from > len(run.teachers):
             raise ZipaError(f"there is no teacher {rule.label_from}: {folder} has {len(run.teachers)}")
-        check_split(folder, "train")
         shards = store.stored_shards(folder, run)
         jobs = jobs if len(shards) >= _SHARDS_WORTH_WORKERS else 1
         measured = list(parallel_map(partial(_measure, run, rule), shards, jobs))
         thresholds = _thresholds(measured, rule)
 
+        (draft / "train").mkdir()
+        tasks = [
+            _Task(shard, part.distances, shard_paths(draft / "train", number)[0])
+            for number, (shard, part) in enumerate(zip(shards, measured, strict=True))
+        ]
         report = Report()
         counts: Counter[str] = Counter()
-        with staged(folder / "train") as draft:
-            draft.mkdir()
-            tasks = [
-                (s, m.distances, shard_paths(draft, n)) for n, (s, m) in enumerate(zip(shards, measured, strict=True))
-            ]
-            for part, errors in parallel_map(partial(_write, run, rule, thresholds), tasks, jobs):
-                report.merge(part)
-                counts.update(errors)
-            rates = {f"{k}_per": 100 * counts[k] / n for k in ("kept", "dropped") if (n := counts[f"{k} phones"])}
-            facts = {"teachers": run.teachers, "sources": run.sources, "rule": asdict(rule), "thresholds": thresholds}
-            if not report.total().kept:
-                raise ZipaError(f"no label was kept: {report.summary()}")
-            sources = [*run.sources, *(source for teacher in run.teachers for source in teacher.sources)]
-            write_provenance(folder, list(dict.fromkeys(sources)), ["train"])
-        report.write(folder, **facts, **rates)
-        _write_page(folder, report, measured, facts)
-    return report, rates
+        for account, errors in parallel_map(partial(_write, run, rule, thresholds, folder / "train"), tasks, jobs):
+            report.merge(account)
+            counts.update(errors)
+        if not report.total().kept:
+            raise ZipaError(f"no label was kept: {report.summary()}")
 
-
-def _heard(run: Run, shard: StoredShard, cuts: list[dict[str, Any]]) -> list[list[str]]:
-    names = [cut["id"] for cut in cuts]
-    return [[texts.get(name, "") for name in names] for texts in map(shard.hypotheses, run.teachers)]
+        sources = [*run.sources, *(source for teacher in run.teachers for source in teacher.sources)]
+        made_from = Ingredient.of(folder / RUN_FILE, folder, "zipa pseudo-label to its end, or zipa filter")
+        write_provenance(draft, sources, {"train": Contents.of(draft / "train", asdict(rule))}, [made_from])
+        rates = {f"{k}_per": 100 * counts[k] / n for k in ("kept", "dropped") if (n := counts[f"{k} phones"])}
+        facts = {"teachers": run.teachers, "sources": run.sources, "rule": asdict(rule), "thresholds": thresholds}
+        report.write(draft, **facts, **rates)
+        _write_page(draft / "report.html", folder.resolve().name, report, measured, facts)
+    if lost := [code for code, tally in report.languages.items() if code in thresholds and not tally.kept]:
+        log.warning("no label was kept for the languages %s", some(lost))
+    return Filtered(report, rates)
 
 
 def _measure(run: Run, rule: Rule, shard: StoredShard) -> _Measured:
-    cuts = [cut for cut in shard.cuts() if not why_dropped(cut)]
-    transcripts = Transcripts(_heard(run, shard, cuts))
-    distances = transcripts.disagreement(list(itertools.combinations(range(len(run.teachers)), 2)), rule.per_phone)
+    cuts, hypotheses, _ = shard.labelled(run.teachers, locate=False)
+    transcripts = Transcripts(hypotheses)
+    pairs = list(itertools.combinations(range(len(run.teachers)), 2))
+    distances = transcripts.disagreement(pairs, rule.per_phone) if pairs else transcripts.doubt(rule.per_phone)
     distances[~transcripts.lengths.any(0)] = np.nan
-    return _Measured(distances, [language_code(store.language_of(cut)) for cut in cuts])
+    return _Measured(distances, [cut.language for cut in cuts])
 
 
 def _thresholds(measured: list[_Measured], rule: Rule) -> dict[str, float]:
@@ -111,60 +128,44 @@ def _thresholds(measured: list[_Measured], rule: Rule) -> dict[str, float]:
     }
 
 
-def _write(
-    run: Run, rule: Rule, thresholds: dict[str, float], task: tuple[StoredShard, np.ndarray, tuple[Path, Path]]
-) -> tuple[Report, Counter[str]]:
-    shard, distances, (manifest, link) = task
-    report, cuts = Report(), shard.cuts()
-    usable = []
-    for cut in cuts:
-        if reason := why_dropped(cut):
-            report.drop(language_code(store.language_of(cut)), cut["id"], reason, cut["custom"].get("detail", ""))
-        else:
-            usable.append(cut)
-    heard = _heard(run, shard, usable)
-    labels = heard[rule.label_from - 1] if rule.label_from else Transcripts(heard).voted()
-    truths = list(map(store.transcript_of, usable))
+def _write(run: Run, rule: Rule, thresholds: dict[str, float], split: Path, task: _Task) -> tuple[Report, Counter[str]]:
+    cuts, hypotheses, report = task.shard.labelled(run.teachers)
+    labels = [x.text for x in hypotheses[rule.label_from - 1]] if rule.label_from else Transcripts(hypotheses).voted()
+    too_far = "teachers disagree" if len(run.teachers) > 1 else "teacher unsure"
 
-    kept = []
-    for cut, label, distance in zip(usable, labels, distances.tolist(), strict=True):
-        language = language_code(store.language_of(cut))
-        kept.append(bool(label) and distance <= thresholds.get(language, 0))
-        span = {"start": 0.0, "duration": cut["duration"], "channel": cut.get("channel", 0)}
-        recording = (cut.get("recording") or cut)["id"]
-        fields = {"text": label, "language": language, "custom": {"disagreement": round(distance, 6)}}
-        cut["supervisions"] = [{"id": cut["id"], "recording_id": recording, **span, **fields}]
-        if kept[-1]:
-            report.keep(language, cut["duration"])
+    kept, is_kept = [], []
+    for cut, label, distance in zip(cuts, labels, task.distances.tolist(), strict=True):
+        is_kept.append(bool(label) and distance <= thresholds.get(cut.language, 0))
+        if is_kept[-1]:
+            report.keep(cut.language, cut.seconds)
+            kept.append(replace(cut, label=label, custom={"disagreement": round(distance, 6)}))
+        elif label:
+            report.drop(cut.language, cut.id, too_far, f"{distance:.3f}")
         else:
-            mark_dropped(cut, reason := "teachers disagree" if label else "no speech heard")
-            report.drop(language, cut["id"], reason, f"{distance:.3f}" if label else "")
-    if any(kept):
-        archive = shard.paths()[1]
-        write_manifest(manifest, cuts if archive else itertools.compress(usable, kept))
-        if archive:
-            link.symlink_to(archive.resolve())
-    return report, _errors(truths, labels, kept)
+            report.drop(cut.language, cut.id, "no speech heard")
+    if kept:
+        write_pointing(task.manifest, kept, split)
+    return report, _errors([cut.label or cut.reference for cut in cuts], labels, is_kept)
 
 
 def _errors(truths: list[str], labels: list[str], kept: list[bool]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for name, wanted in (("kept", True), ("dropped", False)):
         if rows := [row for row, truth in enumerate(truths) if truth and kept[row] == wanted]:
-            pairs = Transcripts([[truths[row] for row in rows], [labels[row] for row in rows]])
+            pairs = Transcripts([[Hypothesis(texts[row]) for row in rows] for texts in (truths, labels)])
             counts.update({name: int(pairs.errors(0, 1).sum()), f"{name} phones": int(pairs.lengths[0].sum())})
     return counts
 
 
-def _write_page(folder: Path, report: Report, measured: list[_Measured], facts: dict[str, Any]) -> None:
+def _write_page(path: Path, name: str, report: Report, measured: list[_Measured], facts: dict[str, Any]) -> None:
     distances = np.concatenate([part.distances for part in measured])
     distances = distances[~np.isnan(distances)]
     top = float(np.percentile(distances, 99)) or 1.0
     counts, edges = np.histogram(distances.clip(max=top), _BINS, (0, top))
     write_page(
-        folder / "report.html",
+        path,
         "pseudo.html",
-        title=f"Pseudo-labels: {folder.resolve().name}",
+        title=f"Pseudo-labels: {name}",
         summary=report.summary(),
         agreement=[(f"{edge:.2g}", count) for edge, count in zip(edges, counts.tolist(), strict=False)],
         languages=sorted(report.languages.items(), key=lambda entry: -entry[1].kept_seconds),

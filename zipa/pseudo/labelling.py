@@ -1,34 +1,31 @@
 """Running the teachers over the pool."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from filelock import FileLock
 
-from zipa.audio import SAMPLE_RATE
-from zipa.audio.read import Recording
 from zipa.console import log, progress_bar, show_messages
 from zipa.data.provenance import Source
-from zipa.data.shar import mark_dropped, shard_paths, shard_writer, why_dropped, write_manifest
-from zipa.errors import UNREADABLE, AudioError, ZipaError, some
-from zipa.files import digest, staged
+from zipa.files import Place, digest
 from zipa.inference.engine import open_engine
 from zipa.inference.recogniser import Recogniser
-from zipa.inference.transcriber import Transcriber, transcribe_with_all
+from zipa.inference.transcriber import Transcriber
+from zipa.models.store import model_places
+from zipa.outputs import Output
 from zipa.processes import parallel_map
-from zipa.pseudo.pool import PoolShard, open_pool
-from zipa.pseudo.store import Run, StoredShard, Teacher, language_of, write_run
+from zipa.pseudo.clips import PoolShard
+from zipa.pseudo.pool import open_pool
+from zipa.pseudo.shard_work import is_up_to_date, label_shard
+from zipa.pseudo.store import RUN_FILE, Run, ShardEntry, StoredShard, Teacher, read_run, write_run
 
 
 @dataclass(frozen=True)
-class Faculty:
+class Ensemble:
     """The teachers, and how they are to be run."""
 
     models: Sequence[str]
@@ -49,27 +46,58 @@ class Faculty:
         return Recogniser(open_engine(teacher.name, device, self.precision)).transcriber(self.method)
 
 
+@dataclass(frozen=True)
+class PoolOptions:
+    data: Sequence[Path]
+    cutting: str = "pauses"
+    run_commands: bool = False
+
+
+class Job(NamedTuple):
+    """One of the jobs that share a pool. They are numbered from 1."""
+
+    number: int = 1
+    of: int = 1
+
+
+class _Task(NamedTuple):
+    shard: PoolShard
+    stored: StoredShard
+
+
 def label_pool(
-    faculty: Faculty,
-    data: Sequence[Path],
-    out: Path,
+    ensemble: Ensemble,
+    pool: PoolOptions,
+    output: Output,
+    later: Sequence[str],
     store: Path,
-    cutting: str,
-    job: tuple[int, int],
+    job: Job,
     devices: Sequence[str],
 ) -> Run:
-    """Do what is left of job `job[0]` (from 1) of `job[1]`, with one process for each device."""
-    teachers = faculty.describe()
-    pools = [open_pool(root, cutting) for root in data]
-    shards = list({shard.key: shard for found, _ in pools for shard in found}.values())
-    sources = list(dict.fromkeys(source for _, found in pools for source in found))
-    run = Run(teachers, sources, os.path.relpath(store.resolve(), out.resolve()), [shard.key for shard in shards])
-    write_run(out, run)
-    own = shards[job[0] - 1 :: job[1]]
-    due = [shard for shard in own if any(map(StoredShard(store / shard.key).lacks, teachers))]
+    """Do what is left of the job, with one process for each device. `later` are the names that will be written next."""
+    out = output.folder
+    output.protect([*pool.data, *(place for model in ensemble.models for place in model_places(model))])
+    output.check(RUN_FILE, *later)
+    teachers = ensemble.describe()
+    pools = [open_pool(root, pool.cutting, pool.run_commands, (out, out / "train", store)) for root in pool.data]
+    output.protect(place for opened in pools for place in opened.places)
+    output.check(RUN_FILE, *later)
+
+    with output.claimed():  # the first job of an array names the shards, and the others take its names
+        shards = _by_key([shard for opened in pools for shard in opened.shards], out)
+        sources = list(dict.fromkeys(source for opened in pools for source in opened.sources))
+        entries = [ShardEntry(key, Place.of(shard.base, out), shard.state) for key, shard in shards.items()]
+        settings = {"precision": ensemble.precision, "method": ensemble.method, "cutting": pool.cutting}
+        run = Run(teachers, sources, Place.of(store, out), [*entries], settings)
+        write_run(output, run)
+
+    store.mkdir(parents=True, exist_ok=True)
+    tasks = [_Task(shard, StoredShard(store / key, (shard.base,))) for key, shard in shards.items()]
+    own = tasks[job.number - 1 :: job.of]
+    due = [task for task in own if not _is_done(task, teachers)]
     log.info("%d teachers; %d of %d shards to label", len(teachers), len(due), len(own))
     shares = [(device, due[i :: len(devices)]) for i, device in enumerate(devices[: len(due)])]
-    list(parallel_map(partial(_work, faculty, teachers, store, len(shares) > 1), shares, len(shares)))
+    list(parallel_map(partial(_work, ensemble, teachers, len(shares) > 1), shares, len(shares)))
     return run
 
 
@@ -79,66 +107,39 @@ def local_devices(device: str) -> list[str]:
     return [f"cuda:{number}" for number in range(count)] if count and device in ("auto", "cuda") else device.split(",")
 
 
-def _work(
-    faculty: Faculty, teachers: list[Teacher], store: Path, in_worker: bool, share: tuple[str, list[PoolShard]]
-) -> None:
-    device, shards = share
+def _by_key(shards: list[PoolShard], out: Path) -> dict[str, PoolShard]:
+    """A shard whose files are untouched since the last run keeps its key, and is not read."""
+    earlier = read_run(out).shards if (out / RUN_FILE).exists() else []
+    keys = {(entry.base.absolute, entry.state): entry.key for entry in earlier if isinstance(entry, ShardEntry)}
+    return {keys.get((str(shard.base.resolve()), shard.state)) or shard.identify(): shard for shard in shards}
+
+
+def _lock(stored: StoredShard) -> FileLock:
+    return FileLock(stored.folder.with_name(f".{stored.folder.name}.lock"))
+
+
+def _is_done(task: _Task, teachers: list[Teacher]) -> bool:
+    if not task.stored.is_there(teachers):
+        return False
+    with _lock(task.stored):
+        return is_up_to_date(task.shard, task.stored, teachers)
+
+
+def _work(ensemble: Ensemble, teachers: list[Teacher], in_worker: bool, share: tuple[str, list[_Task]]) -> None:
+    device, tasks = share
     if in_worker:
         show_messages()
-    store.mkdir(parents=True, exist_ok=True)
     loaded: dict[str, Transcriber] = {}
+
+    def load(teacher: Teacher) -> Transcriber:
+        if teacher.key not in loaded:
+            loaded[teacher.key] = ensemble.transcriber(teacher, device)
+        return loaded[teacher.key]
+
     with progress_bar(shown=not in_worker) as bar:
-        for number, shard in enumerate(bar.track(shards, description="shards"), start=1):
-            stored = StoredShard(store / shard.key)
-            with FileLock(store / f".{shard.key}.lock"):
-                absent = list(filter(stored.lacks, teachers))
-                loaded |= {t.key: faculty.transcriber(t, device) for t in absent if t.key not in loaded}
-                if absent:
-                    _label_shard(shard, stored, absent, [loaded[teacher.key] for teacher in absent])
+        for number, (shard, stored) in enumerate(bar.track(tasks, description="shards"), start=1):
+            with _lock(stored):
+                if not is_up_to_date(shard, stored, teachers):  # another job may have come first
+                    label_shard(shard, stored, teachers, load)
             if bar.disable:
-                log.info("%s: labelled shard %d of %d", device, number, len(shards))
-
-
-def _label_shard(
-    shard: PoolShard, stored: StoredShard, teachers: list[Teacher], transcribers: list[Transcriber]
-) -> None:
-    names: dict[str, None] = {}
-
-    def waveforms(draft: Path | None) -> Iterator[Recording]:
-        """The shard's audio. The first time through, its cuts are written to `draft` as well."""
-        cuts: list[dict[str, Any]] = []
-        with ExitStack() as stack:
-            copy = stack.enter_context(shard_writer(*shard_paths(draft, 0))) if draft and shard.copies_audio else None
-            for cut, audio in shard.clips():
-                if isinstance(audio, AudioError):
-                    mark_dropped(cut, UNREADABLE, str(audio))
-                elif cut["id"] in names:
-                    mark_dropped(cut, "duplicate id")
-                elif audio is not None:
-                    names[cut["id"]] = None
-                    yield Recording(audio)
-                if copy:  # a lost recording keeps its place in the archive, as a moment of silence
-                    kept = audio if isinstance(audio, np.ndarray) and len(audio) else np.zeros(SAMPLE_RATE // 100)
-                    custom = {key: value for key, value in cut["custom"].items() if key != "pointer"}
-                    copy(cut["id"], kept, {"language": language_of(cut)}, custom)
-                else:
-                    cuts.append(cut)
-        if draft and not copy:
-            manifest, link = shard_paths(draft, 0)
-            write_manifest(manifest, cuts)
-            if shard.archive:
-                link.symlink_to(shard.archive)
-
-    with ExitStack() as stack:
-        draft = None if stored.folder.exists() else stack.enter_context(staged(stored.folder))
-        if draft:
-            draft.mkdir()
-        texts = []
-        for results in transcribe_with_all(transcribers, waveforms(draft)):
-            assert not isinstance(results, AudioError)  # the clips have been read already
-            texts.append([result.text for result in results])
-        if not draft and (lost := [c["id"] for c in stored.cuts() if not why_dropped(c) and c["id"] not in names]):
-            raise ZipaError(f"earlier teachers heard {some(lost, 3)}, which cannot be read now; is the pool in reach?")
-        for number, teacher in enumerate(teachers):
-            hypotheses = {name: row[number] for name, row in zip(names, texts, strict=True)}
-            StoredShard(draft or stored.folder).add(teacher, hypotheses)
+                log.info("%s: labelled shard %d of %d", device, number, len(tasks))

@@ -1,20 +1,30 @@
 """The teachers' hypotheses, kept by shard and by teacher so that no work is done twice."""
 
 import gzip
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import msgspec
-from filelock import FileLock
+from msgspec.structs import replace
 
+from zipa.data.cuts import Cut
+from zipa.data.pointers import Excerpt
 from zipa.data.provenance import Source
-from zipa.data.shar import read_manifest, shard_paths
-from zipa.errors import ZipaError
-from zipa.files import read_versioned, staged, write_json
+from zipa.errors import AudioError, ZipaError
+from zipa.files import Place, read_versioned, staged, write_json
+from zipa.outputs import Output
+from zipa.pseudo import version_1
+from zipa.report import Report
 
-FORMAT_VERSION = 1
-_RUN = "teachers.json"
+FORMAT_VERSION = 2
+RUN_FILE = "teachers.json"
+T = TypeVar("T")
 
 
 class Teacher(msgspec.Struct, frozen=True):
@@ -24,75 +34,181 @@ class Teacher(msgspec.Struct, frozen=True):
     sources: list[Source]
 
 
+class ShardEntry(msgspec.Struct, frozen=True):
+    key: str
+    base: Place
+    state: str
+
+
 class Run(msgspec.Struct):
     """Which teachers are to label which shards."""
 
     teachers: list[Teacher]
     sources: list[Source]
     """Of the audio."""
-    store: str
-    """The folder of hypotheses, relative to the run's own."""
-    shards: list[str]
+    store: Place | str
+    """The folder of hypotheses. Version 1 has only its relative path, and only the keys of the shards."""
+    shards: list[ShardEntry | str]
+    settings: dict[str, str] = {}
     format_version: int = FORMAT_VERSION
 
 
-def write_run(folder: Path, run: Run) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):  # every job of an array comes here
-        if not is_run(folder) or read_run(folder) != run:
-            write_json(folder / _RUN, msgspec.to_builtins(run))
+class Hypothesis(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    text: str
+    confidences: bytes = b""
+    """One for each letter, from 0 to 255. Version 1 has none."""
 
 
-def is_run(folder: Path) -> bool:
-    return (folder / _RUN).exists()
+class Listing(msgspec.Struct):
+    """A shard's clips. Their paths are relative to its base, and empty for audio that the store has copied."""
+
+    cuts: list[Cut]
+    heard: list[str]
+    """For each, the digest of the waveform that the teachers heard. Hypotheses are kept under it."""
+    report: Report
+    """Of those that are not listed."""
+    state: str = ""
+    """Of its files, when their content was last seen to be this."""
+
+
+class Labelled(NamedTuple):
+    cuts: list[Cut]
+    hypotheses: list[list[Hypothesis]]
+    """By teacher and by cut."""
+    report: Report
+
+
+def write_run(output: Output, run: Run) -> None:
+    if not (output.folder / RUN_FILE).exists() or read_run(output.folder) != run:
+        with output.replacing(RUN_FILE) as draft:
+            write_json(draft / RUN_FILE, msgspec.to_builtins(run))
 
 
 def read_run(folder: Path) -> Run:
-    if not is_run(folder):
+    if not (folder / RUN_FILE).exists():
         raise ZipaError(f"{folder} was not written by zipa pseudo-label")
-    return read_versioned(folder / _RUN, Run, FORMAT_VERSION)
+    return read_versioned(folder / RUN_FILE, Run, FORMAT_VERSION)
 
 
 @dataclass(frozen=True)
 class StoredShard:
-    """A folder with the shard's cuts, any archive of theirs, and a file for each teacher."""
+    """A folder with a listing of the shard's clips, any copies of their audio, and a file for each teacher."""
 
     folder: Path
+    bases: tuple[Path, ...] = ()
+    """Where the shard's audio may lie. Version 1 has none."""
 
-    def paths(self) -> tuple[Path, Path | None]:
-        manifest, archive = shard_paths(self.folder, 0)
-        return manifest, archive if archive.is_symlink() or archive.exists() else None
+    @property
+    def copies(self) -> Path:
+        return self.folder / "copies.tar"
 
-    def lacks(self, teacher: Teacher) -> bool:
-        return not self._path(teacher).exists()
+    def is_there(self, teachers: Sequence[Teacher]) -> bool:
+        """Whether its files are there, whatever their condition."""
+        listing = "clips.json.gz" if self.bases else "cuts.000000.jsonl.gz"
+        return (self.folder / listing).exists() and all(self._path(teacher).exists() for teacher in teachers)
 
-    def cuts(self) -> list[dict[str, Any]]:
-        return list(read_manifest(self.paths()[0]))
+    def listing(self) -> Listing | None:
+        """None if it is absent or damaged."""
+        with suppress(ZipaError):
+            return _read(self.folder / "clips.json.gz", Listing)
+        return None
 
-    def hypotheses(self, teacher: Teacher) -> dict[str, str]:
-        return msgspec.json.decode(gzip.decompress(self._path(teacher).read_bytes()))
+    def hypotheses(self, teacher: Teacher) -> dict[str, Hypothesis]:
+        """Empty if they are absent or damaged."""
+        with suppress(ZipaError):
+            return _read(self._path(teacher), dict[str, Hypothesis])
+        return {}
 
-    def add(self, teacher: Teacher, hypotheses: dict[str, str]) -> None:
-        with staged(self._path(teacher)) as draft:
-            draft.write_bytes(gzip.compress(msgspec.json.encode(hypotheses), 3, mtime=0))
+    def write_listing(self, listing: Listing) -> None:
+        _write(self.folder / "clips.json.gz", listing)
+
+    def add(self, teacher: Teacher, hypotheses: dict[str, Hypothesis]) -> None:
+        _write(self._path(teacher), hypotheses)
+
+    def labelled(self, teachers: Sequence[Teacher], locate: bool = True) -> Labelled:
+        """With `locate`, the cuts' pointers lead to their audio."""
+        if not self.bases:
+            return self._version_1(teachers)
+        listing = _read(self.folder / "clips.json.gz", Listing)
+        hypotheses = []
+        for path in map(self._path, teachers):
+            with _naming_damage(path):
+                hypotheses.append(list(map(_read(path, dict[str, Hypothesis]).__getitem__, listing.heard)))
+        cuts = self.located(listing.cuts, self._base_of(listing.cuts)) if locate else listing.cuts
+        return Labelled(cuts, hypotheses, listing.report)
+
+    def located(self, cuts: Sequence[Cut], base: Path) -> list[Cut]:
+        folder, copies = str(base).rstrip("/"), str(self.copies.resolve())
+        return [with_path(cut, lambda path: f"{folder}/{path}" if path else copies) for cut in cuts]
+
+    def _base_of(self, cuts: Sequence[Cut]) -> Path:
+        """Where the audio is. A pool that is out of reach is taken to be where it was."""
+        failure = None
+        for base in self.bases:
+            ends = [cut.audio for cut in self.located([*cuts[:1], *cuts[-1:]], base) if isinstance(cut.audio, Excerpt)]
+            try:
+                if [audio.verify() for audio in ends if Path(audio.pointer.path).exists()]:
+                    return base
+            except AudioError as error:
+                failure = error
+        if failure:
+            raise ZipaError(f"the pool has changed: {failure}; run zipa pseudo-label again")
+        return self.bases[-1]
+
+    def _version_1(self, teachers: Sequence[Teacher]) -> Labelled:
+        cuts, report = version_1.read_cuts(self.folder)
+        hypotheses = []
+        for teacher in teachers:
+            with _naming_damage(self._path(teacher)):
+                texts = version_1.read_hypotheses(self.folder, teacher.key)
+            hypotheses.append([Hypothesis(texts.get(cut.id, "")) for cut in cuts])
+        return Labelled(cuts, hypotheses, report)
 
     def _path(self, teacher: Teacher) -> Path:
         return self.folder / f"{teacher.key}.json.gz"
 
 
+def with_path(cut: Cut, change: Callable[[str], str]) -> Cut:
+    assert isinstance(cut.audio, Excerpt)
+    pointer = replace(cut.audio.pointer, path=change(cut.audio.pointer.path))
+    return replace(cut, audio=replace(cut.audio, pointer=pointer))
+
+
+@lru_cache(maxsize=16)
+def relative_to(base: Path, path: str) -> str:
+    return path and os.path.relpath(path, base)
+
+
 def stored_shards(folder: Path, run: Run) -> list[StoredShard]:
-    return [StoredShard(folder / run.store / key) for key in run.shards]
+    if isinstance(run.store, str):
+        store = folder / run.store
+    else:
+        store = next(iter(run.store.candidates(folder)), folder / run.store.relative)
+    return [
+        StoredShard(store / entry)
+        if isinstance(entry, str)
+        else StoredShard(store / entry.key, (*entry.base.candidates(folder), Path(entry.base.absolute)))
+        for entry in run.shards
+    ]
 
 
 def unfinished(folder: Path, run: Run) -> int:
-    return sum(any(map(shard.lacks, run.teachers)) for shard in stored_shards(folder, run))
+    return sum(not shard.is_there(run.teachers) for shard in stored_shards(folder, run))
 
 
-def language_of(cut: dict[str, Any]) -> str | None:
-    return (cut.get("supervisions") or [{}])[0].get("language")
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, KeyError, msgspec.DecodeError):
+        raise ZipaError(f"{path} is damaged or incomplete; run zipa pseudo-label again, which mends it") from None
 
 
-def transcript_of(cut: dict[str, Any]) -> str:
-    """The cut's own label, or one that was withheld from it; empty if it has neither."""
-    supervisions = sorted(cut.get("supervisions") or [], key=lambda supervision: supervision.get("start", 0))
-    return " ".join(s.get("text") or (s.get("custom") or {}).get("reference") or "" for s in supervisions).strip()
+def _read(path: Path, kind: type[T]) -> T:
+    with _naming_damage(path):
+        return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=kind)
+
+
+def _write(path: Path, value: object) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(gzip.compress(msgspec.json.encode(value), 3, mtime=0))

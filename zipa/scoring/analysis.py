@@ -12,6 +12,7 @@ from zipa.files import read_text, write_json, write_text
 from zipa.formats.table import read_columns, table_row
 from zipa.formats.transcripts import ID_HEADING, LANGUAGE_HEADING, read_table
 from zipa.ipa.languages import UNKNOWN, language_code
+from zipa.outputs import Output
 from zipa.pages import write_page
 from zipa.scoring.families import family_of
 from zipa.scoring.features import feature_names, feature_vector
@@ -63,6 +64,15 @@ def analyse(
     folder: Path, out: Path, against: Path | None, groups: Path | None, protocol: str, keep_tones: bool
 ) -> dict[str, Table]:
     """Write `analysis.html`, `analysis.json` and a TSV file for each table. Returns the tables."""
+    inputs = [decode / name for decode in filter(None, (folder, against)) for name in ("ref.tsv", "hyp.tsv")]
+    output = Output(out, "analyse", [*inputs, *filter(None, [groups])])
+    with output.replacing("analysis.html", "analysis.json", *output.made()) as draft:
+        return _write_analysis(folder, draft, against, groups, protocol, keep_tones)
+
+
+def _write_analysis(
+    folder: Path, out: Path, against: Path | None, groups: Path | None, protocol: str, keep_tones: bool
+) -> dict[str, Table]:
     system = read_system(folder, protocol, keep_tones)
     listed = read_table(folder / "languages.tsv", LANGUAGE_HEADING) if (folder / "languages.tsv").exists() else {}
     languages = {name: language_code(listed.get(name, UNKNOWN)) for name in system.ids}

@@ -1,39 +1,77 @@
-"""What several transcripts of one utterance say in common. In each string, a character stands for a phone."""
+"""Voting among several transcripts of one utterance. In each string, a character stands for a phone."""
 
-from collections import Counter, defaultdict
+import bisect
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-Changes = dict[int, dict[int, list[int]]]
-"""By place and by voice, the positions in that voice's string of what it would put there.
-
-Place 2i is the gap before the pivot's character i, and place 2i + 1 is that character.
-"""
-
-
-def proposed_changes(strings: Sequence[str]) -> tuple[int, Changes]:
-    """The pivot, which is the string nearest to the others or the earliest such, and how the others differ from it."""
-    totals = [sum([Levenshtein.distance(one, other) for other in strings]) for one in strings]
-    pivot = totals.index(min(totals))
-    changes: Changes = defaultdict(dict)
-    for voice, other in enumerate(strings):
-        edits: list[Any] = Levenshtein.editops(strings[pivot], other).as_list()
-        for kind, i, j in edits:
-            positions = changes[2 * i + (kind != "insert")].setdefault(voice, [])
-            if kind != "delete":
-                positions.append(j)
-    return pivot, changes
+UNDECIDED = 0.5
+"""The confidence of a model in having heard nothing at a place. It also stands in for confidences that are unknown."""
+Confidences = Sequence[Sequence[float]]
+"""By model, and by position in its string."""
 
 
-def vote(strings: Sequence[str]) -> str:
-    """Start from the pivot, and make each change that has more votes than leaving it."""
-    pivot, changes = proposed_changes(strings)
-    voted = strings[pivot]
-    for place in sorted((place for place, voices in changes.items() if len(voices) > 1), reverse=True):
-        texts = ["".join([strings[voice][j] for j in positions]) for voice, positions in changes[place].items()]
-        ((text, votes),) = Counter(texts).most_common(1)
-        if votes > len(strings) - len(texts):
-            voted = voted[: place // 2] + text + voted[(place + 1) // 2 :]
+class Candidate(NamedTuple):
+    """What some of the models have at one place."""
+
+    text: str
+    positions: dict[int, Sequence[int]]
+    """By model, where its string has this text."""
+    confidence: float
+    """The mean over all models, counting 0 for those that heard something else."""
+
+
+class Election:
+    """The strings are aligned with the pivot, which is the one nearest to the others, or the earliest such.
+
+    Place 2i is the gap before the pivot's character i, and place 2i + 1 is that character.
+    """
+
+    def __init__(self, strings: Sequence[str]) -> None:
+        self._strings = strings
+        totals = [sum([Levenshtein.distance(one, other) for other in strings]) for one in strings]
+        self.pivot = totals.index(min(totals))
+        self.changes: dict[int, dict[int, list[int]]] = defaultdict(dict)
+        """By place and by model, the positions in that model's string of what it has there instead."""
+        self._shifts: dict[int, tuple[list[int], list[int]]] = {self.pivot: ([], [0])}
+        for model, other in enumerate(strings):
+            edits: list[Any] = Levenshtein.editops(strings[self.pivot], other).as_list()
+            for kind, i, j in edits:
+                positions = self.changes[2 * i + (kind != "insert")].setdefault(model, [])
+                if kind != "delete":
+                    positions.append(j)
+
+    def candidates(self, place: int, confidences: Confidences) -> list[Candidate]:
+        """The best first: the one with most votes, then the most confident, then the pivot's."""
+        changed = self.changes.get(place, {})
+        by_text: dict[str, dict[int, Sequence[int]]] = defaultdict(dict)
+        certainty: dict[str, float] = defaultdict(float)
+        for model, string in enumerate(self._strings):
+            positions = changed[model] if model in changed else self._unchanged(place, model)
+            text = "".join([string[j] for j in positions])
+            by_text[text][model] = positions
+            certainty[text] += min([confidences[model][j] for j in positions], default=UNDECIDED)
+        found = [Candidate(text, own, certainty[text] / len(self._strings)) for text, own in by_text.items()]
+        return sorted(found, key=lambda x: (len(x.positions), x.confidence, self.pivot in x.positions), reverse=True)
+
+    def _unchanged(self, place: int, model: int) -> Sequence[int]:
+        if not place % 2:
+            return ()
+        if model not in self._shifts:
+            places = sorted(where for where, changed in self.changes.items() if model in changed)
+            gains = (len(self.changes[where][model]) - where % 2 for where in places)
+            self._shifts[model] = places, [0, *itertools.accumulate(gains)]
+        places, shifts = self._shifts[model]
+        return (place // 2 + shifts[bisect.bisect_left(places, place)],)
+
+
+def vote(strings: Sequence[str], confidences: Confidences) -> str:
+    election = Election(strings)
+    voted = strings[election.pivot]
+    contested = (place for place, changed in election.changes.items() if 2 * len(changed) >= len(strings))
+    for place in sorted(contested, reverse=True):
+        voted = voted[: place // 2] + election.candidates(place, confidences)[0].text + voted[(place + 1) // 2 :]
     return voted

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,11 @@ from zipa.corpora.own.annotated import find_annotations
 from zipa.corpora.own.table import find_tables
 from zipa.corpora.prepare import prepare
 from zipa.corpora.readers import READERS
+from zipa.corpora.splitting import with_dev_of_at_least
 from zipa.data.index import CutIndex
 from zipa.errors import LabelError, ZipaError
-from zipa.files import digest, staged
 from zipa.g2p.choice import Converters
+from zipa.inference.decode import FILES as DECODE_FILES
 from zipa.inference.decode import decode
 from zipa.inference.engine import Engine, TorchEngine, open_engine
 from zipa.inference.recogniser import Recogniser
@@ -29,32 +30,49 @@ from zipa.ipa.normalise import Style, as_label, without_punctuation
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.models.model import PhoneModel
 from zipa.models.store import save_model
+from zipa.outputs import Output
 from zipa.report import Report
 from zipa.training.config import TrainConfig, load_config
+from zipa.training.experiment import Experiment
 from zipa.training.start import Inputs
 from zipa.training.trainer import train
 from zipa.training.world import join_world
 
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _LEAST_UTTERANCES = 0.15, 30, 5
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 20_000
+_COMMAND, _SUBFOLDERS = "finetune", ("data", "before", "after")
 
 Scores = dict[str, Any]
 
 
+def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before anything is written, a folder in which adapting would change what it did not make."""
+    output = Output(folder, _COMMAND, inputs)
+    if (folder / "checkpoints").exists() and "start" not in output.made():
+        raise ZipaError(f"{folder} holds a training run; choose another --exp-dir")
+    output.check("start", *_SUBFOLDERS)
+    for name in ("before", "after"):
+        Output(folder / name, _COMMAND, inputs).check(*DECODE_FILES)
+    Experiment(folder, inputs).check()
+
+
 def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
     """Write `folder/data/{train,dev}`, with tones and tie bars as they were written."""
-    if (folder / "checkpoints").exists() and not (folder / "start").exists():
-        raise ZipaError(f"{folder} holds a training run; choose another --exp-dir")
     # Before the other formats, because an earlier experiment in that folder would pass for Lhotse data.
     kind = "annotated" if find_annotations(source) else "table" if source.is_dir() and find_tables(source) else "auto"
     corpus = READERS[kind](source, hints)
-    items = _in_two_splits(map(_checked, corpus.items))
+    items = list(map(_checked, corpus.items))
+    count = sum(isinstance(item, Utterance) for item in items)
+    items = list(with_dev_of_at_least(min(math.ceil(_HELD_OUT_SHARE * count), _ENOUGH_HELD_OUT), items))
     if 2 * len(strange := [x for x in items if isinstance(x, Dropped) and x.reason == "not IPA"]) > len(items):
         raise ZipaError(
             f"most transcripts are not IPA, such as {strange[0].id}; for ordinary spelling, name its --language"
         )
     corpus = replace(corpus, items=items)
-    report = prepare(corpus, folder / "data", Labelling(Style(ties=True, tones=True)), Converters())
+    Output(folder, _COMMAND, corpus.places).reserve(*_SUBFOLDERS)
+    report = prepare(
+        corpus, Output(folder / "data", _COMMAND, [source]), Labelling(Style(ties=True, tones=True)), Converters()
+    )
     if report.total().kept < _LEAST_UTTERANCES or not all((folder / "data" / x).exists() for x in ("train", "dev")):
         raise ZipaError(f"too little to learn from and test on: {report.summary()}")
     return report
@@ -71,31 +89,21 @@ def _checked(item: Utterance | Dropped) -> Utterance | Dropped:
     return replace(item, ipa=ipa)
 
 
-def _in_two_splits(items: Iterable[Utterance | Dropped]) -> list[Utterance | Dropped]:
-    """All that the corpus holds out is `dev`. A small corpus gives up more, if that is too little to measure by."""
-    items = list(items)
-    ids = sorted((item.id for item in items if isinstance(item, Utterance)), key=digest)
-    held = {item.id for item in items if isinstance(item, Utterance) and item.split != "train"}
-    held = held if len(held) < len(ids) else set()
-    lacking = min(math.ceil(_HELD_OUT_SHARE * len(ids)), _ENOUGH_HELD_OUT) - len(held)
-    held.update([name for name in ids if name not in held][: max(lacking, 0)])
-    return [replace(x, split="dev" if x.id in held else "train") if isinstance(x, Utterance) else x for x in items]
-
-
 def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str) -> tuple[Scores, Scores] | None:
     """The held-out scores before and after, or None if a signal stopped the training."""
     training, held_out = CutIndex(folder / "data/train"), CutIndex(folder / "data/dev")
-    tokens = model.tokens.covering(training.label(row) for row in range(len(training)))
+    tokens = model.tokens.covering(cut.label for cut in training)
     if added := tokens.symbols[len(model.tokens) :]:
         log.info("new tokens: %s", " ".join("◌" * bool(unicodedata.combining(symbol)) + symbol for symbol in added))
 
     def scores(engine: Engine, name: str) -> Scores:
-        return decode(Recogniser(engine).transcriber(), held_out, folder / name, keep_tones=tokens.style.tones)[0]
+        output = Output(folder / name, _COMMAND)
+        return decode(Recogniser(engine).transcriber(), held_out, output, keep_tones=tokens.style.tones)[0]
 
     with join_world(device) as world:
         config = _config(model, training.samples.sum() / SAMPLE_RATE, overrides, world.device.type == "cpu")
-        with staged(folder / "start") as draft:
-            save_model(_with_tokens(model, tokens), draft)
+        with Output(folder, _COMMAND).replacing("start") as draft:
+            save_model(_with_tokens(model, tokens), draft / "start")
         if not train(config, Inputs(folder / "data", init=str(folder / "start")), folder, world):
             return None
     return scores(TorchEngine(model, device), "before"), scores(open_engine(folder, device), "after")

@@ -17,7 +17,7 @@ from zipa.settings import Count, NonNegative, Positive, Settings, Share, Whole, 
 from zipa.training.optim import OptimiserConfig
 
 PRESETS = Path(__file__).parent / "presets"
-_CPU_MAX_DURATION = 40.0
+CPU_MAX_DURATION = 40.0
 _KIND = "model.encoder.kind"
 
 
@@ -83,6 +83,8 @@ FREE_ON_RESUME = frozenset(
     | {"precision", "workers", "compile", "recompute", "loss.back_end", "tokens"}
 )
 """Settings that change neither the model nor what it is shown. The tokens are compared by content, not by path."""
+KNOWN_BY_CONTENT = frozenset({"pretrained", "augment.noise"})
+"""Paths, which may change if what lies there is the same."""
 
 
 def preset_names() -> list[str]:
@@ -104,6 +106,19 @@ def as_dotted(config: TrainConfig) -> dict[str, Any]:
     return flatten(msgspec.json.decode(msgspec.json.encode(config)))
 
 
+def as_yaml(config: TrainConfig) -> str:
+    return yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(config)), sort_keys=False, default_flow_style=None)
+
+
+def config_files(name: str, folder: Path | None = None) -> tuple[Path, ...]:
+    """The files of the user's that `load_config` has read for this name."""
+    if name in preset_names():
+        return ()
+    path = (folder or Path.cwd()) / name
+    base = (_parse(read_text(path), path) or {}).get("base")
+    return path, *(config_files(str(base), path.resolve().parent) if base else ())
+
+
 def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> dict[str, Any]:
     """A file may name a preset or another file as its `base`, and then holds only what differs."""
     is_preset = name in preset_names()
@@ -120,7 +135,7 @@ def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> di
     )
     _override(settings, own)
     if is_preset and on_cpu:  # the presets' passes are sized for a large GPU
-        settings["max_duration"] = min(settings["max_duration"], _CPU_MAX_DURATION)
+        settings["max_duration"] = min(settings["max_duration"], CPU_MAX_DURATION)
     return settings
 
 

@@ -2,29 +2,33 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import safetensors.torch
-import yaml
 from torch import Tensor
 
 from zipa.console import log
 from zipa.data.plan import Cursor
 from zipa.errors import ZipaError, some
-from zipa.files import exclusive, flush_to_disk, read_versioned, remove, staged, write_json, write_text
+from zipa.files import flush_to_disk, read_versioned, remove, staged, write_json, write_text
 from zipa.models.model import PhoneModel
-from zipa.models.store import average_models, save_model
+from zipa.models.store import average_models, model_digest, open_model, save_model
+from zipa.outputs import Output
 from zipa.report import Report
 from zipa.settings import build
-from zipa.training.config import FREE_ON_RESUME, TrainConfig, as_dotted
+from zipa.training.config import CPU_MAX_DURATION, FREE_ON_RESUME, KNOWN_BY_CONTENT, TrainConfig, as_dotted, as_yaml
+from zipa.training.identity import Identity
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PROGRESS, _OPTIMISER = "progress.json", "optimiser.safetensors"
-_CONTENTS = ("checkpoints", "config.yaml", "log.jsonl", "report.json", "tensorboard", "decode", "model")
+_CONFIG, _TRAINING = "config.yaml", "training.json"
+_CHECKPOINT_FILES = {_PROGRESS, _OPTIMISER, "config.json", "model.safetensors", "tokens.txt", "LICENCES.txt"}
+_CHANGED_IN_PLACE = "checkpoints", "log.jsonl", "report.json", "tensorboard"
+_DECIDE_THE_END = {"max_steps", "max_hours", "max_minutes", "save_every", "average"}
 
 
 class OtherRun(Exception):
@@ -52,15 +56,30 @@ class Progress(msgspec.Struct):
         return self.audio_seconds + self.pseudo_seconds
 
 
+class Training(msgspec.Struct):
+    """What a finished model was made from."""
+
+    settings: dict[str, Any]
+    data_digest: str
+    step: int
+    format_version: int = FORMAT_VERSION
+
+
 class Experiment:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, inputs: Iterable[Path] = ()) -> None:
         self.folder = folder
+        self._output = Output(folder, "train", inputs)
+
+    def check(self) -> None:
+        """Refuse a folder in which training would change what it did not make."""
+        self._output.check("model", *_CHANGED_IN_PLACE, *self._own_config())
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other jobs out, and clear away what a killed one left half written."""
-        with exclusive(self.folder):
-            for leftover in self.folder.glob("checkpoints/.step-*"):
+        self.check()
+        with self._output.claimed():
+            for leftover in self.folder.glob("checkpoints/.step-[0-9]*"):
                 remove(leftover)
             yield
 
@@ -69,45 +88,81 @@ class Experiment:
         names = (re.fullmatch(r"step-(\d+)", path.name) for path in self.folder.glob("checkpoints/step-*"))
         return dict(sorted((int(name[1]), self.folder / "checkpoints" / name[0]) for name in names if name))
 
-    def resume_point(self, config: TrainConfig, data_digest: str, start_over: bool) -> tuple[Path, Progress] | None:
+    def has_finished(self, config: TrainConfig, identity: Identity) -> bool:
+        """Whether `model/` is what these settings and inputs give."""
+        if (training := self._training()) is None or max(self.checkpoints(), default=0) > training.step:
+            return False
+        changed = _changes(training.settings, config, training.format_version, FREE_ON_RESUME - _DECIDE_THE_END)
+        # A preset's passes are shorter on a CPU, and a finished model does not go stale when the hardware changes.
+        if CPU_MAX_DURATION in (training.settings.get("max_duration"), config.max_duration):
+            changed.pop("max_duration", None)
+        return not changed and training.data_digest == identity.digest(training.format_version)
+
+    def resume_point(self, config: TrainConfig, identity: Identity, start_over: bool) -> tuple[Path, Progress] | None:
         """The last checkpoint, provided that it belongs to this run.
 
         With `start_over`, another run that has finished here is moved to `earlier/<number>/`.
         """
         try:
-            return self._own_checkpoint(config, data_digest)
+            return self._own_checkpoint(config, identity)
         except OtherRun as reason:
             if not (start_over and (self.folder / "model").exists()):
                 raise ZipaError(f"{reason}; choose another --exp-dir") from None
-            aside = next(path for n in itertools.count(1) if not (path := self.folder / "earlier" / str(n)).exists())
+            aside = self._new_aside()
             log.info("%s; moving that run to %s", reason, aside)
-            aside.mkdir(parents=True)
-            for name in _CONTENTS:
-                if (self.folder / name).exists():
-                    (self.folder / name).rename(aside / name)
+            # The model goes last, so that the move is taken up again if it is interrupted.
+            names = [*_CHANGED_IN_PLACE, *self._own_config(), *self._decodes(), "model"]
+            for name in (name for name in names if (self.folder / name).exists()):
+                (aside / name).parent.mkdir(exist_ok=True)
+                (self.folder / name).rename(aside / name)
             return None
 
-    def _own_checkpoint(self, config: TrainConfig, data_digest: str) -> tuple[Path, Progress] | None:
+    def _own_checkpoint(self, config: TrainConfig, identity: Identity) -> tuple[Path, Progress] | None:
         checkpoint = next(reversed(self.checkpoints().values()), None)
         if checkpoint is None:
             if (self.folder / "model").exists():
                 raise OtherRun(f"{self.folder} holds a model but no checkpoint to resume")
             return None
         progress = read_versioned(checkpoint / _PROGRESS, Progress, FORMAT_VERSION)
-        # Rebuilt, so that a setting which is newer than the checkpoint has its default.
-        before, now = as_dotted(build(TrainConfig, progress.settings)), as_dotted(config)
-        names = sorted((before.keys() | now.keys()) - FREE_ON_RESUME)
-        if changed := [f"{n} was {before.get(n)}, now {now.get(n)}" for n in names if before.get(n) != now.get(n)]:
-            raise OtherRun(f"{self.folder} has other settings ({some(changed, 3)})")
-        if progress.data_digest != data_digest:
-            raise OtherRun(f"{self.folder} was trained on other data or tokens, or from another --init")
+        if changed := _changes(progress.settings, config, progress.format_version, FREE_ON_RESUME):
+            raise OtherRun(f"{self.folder} has other settings ({some(list(changed.values()), 3)})")
+        if progress.data_digest != identity.digest(progress.format_version):
+            raise OtherRun(f"{self.folder} was trained on other data, audio or tokens, or from other weights")
         if config.max_steps and config.max_steps < progress.step:
             raise OtherRun(f"{self.folder} is at step {progress.step}, past max_steps")
         return checkpoint, progress
 
-    def write_config(self, config: TrainConfig) -> None:
-        nested = msgspec.json.decode(msgspec.json.encode(config))
-        write_text(self.folder / "config.yaml", yaml.safe_dump(nested, sort_keys=False, default_flow_style=None))
+    def _training(self) -> Training | None:
+        model, checkpoints = self.folder / "model", self.checkpoints()
+        if not _is_whole(model):
+            return None
+        if (model / _TRAINING).exists():
+            return read_versioned(model / _TRAINING, Training, FORMAT_VERSION)
+        # 0.2.0 kept these facts only in its checkpoints.
+        if not checkpoints:
+            return None
+        training = read_versioned(checkpoints[max(checkpoints)] / _PROGRESS, Training, FORMAT_VERSION)
+        is_at_its_end = training.format_version == 1 and training.step == training.settings.get("max_steps")
+        return training if is_at_its_end else None
+
+    def _own_config(self) -> list[str]:
+        """A `config.yaml` that the run was given as its settings is left as it is."""
+        return [] if self._output.holds_input(_CONFIG) else [_CONFIG]
+
+    def _decodes(self) -> list[str]:
+        decodes = (path for path in sorted(self.folder.glob("decode/*")) if Output(path, "decode").made())
+        return [f"decode/{path.name}" for path in decodes]
+
+    def _new_aside(self) -> Path:
+        aside = next(path for n in itertools.count(1) if not (path := self.folder / "earlier" / str(n)).exists())
+        aside.mkdir(parents=True)
+        return aside
+
+    def begin(self, config: TrainConfig) -> None:
+        self._output.reserve(*_CHANGED_IN_PLACE)
+        for name in self._own_config():
+            with self._output.replacing(name) as draft:
+                write_text(draft / name, as_yaml(config))
 
     def save(self, model: PhoneModel, optimiser: Mapping[str, Tensor], progress: Progress, config: TrainConfig) -> None:
         """Write a checkpoint, and only then remove those that are no longer needed."""
@@ -125,13 +180,14 @@ class Experiment:
         checkpoints = self.checkpoints()
         for_averaging = [step for step in checkpoints if step % config.save_every == 0][-config.average :]
         for step in list(checkpoints)[: -config.keep_last]:
-            if step in for_averaging:
+            has_other_files = any(path.name not in _CHECKPOINT_FILES for path in checkpoints[step].iterdir())
+            if step in for_averaging or has_other_files:
                 remove(checkpoints[step] / _OPTIMISER)
             else:  # renamed first, so that a crash cannot leave part of a checkpoint under its name
                 remove(checkpoints[step].rename(checkpoints[step].with_name(f".{checkpoints[step].name}.old")))
 
-    def write_model(self, config: TrainConfig) -> list[int]:
-        """Average the last checkpoints into `model/`, and return their steps.
+    def write_model(self, config: TrainConfig, progress: Progress) -> list[int]:
+        """Average the last checkpoints into `model/`, and return their steps. An earlier model goes to `earlier/`.
 
         Checkpoints saved at an interruption are left out, so that the result does not depend on interruptions. So
         are those from the first two thirds of the run, which would make a short run's model worse.
@@ -140,13 +196,19 @@ class Experiment:
         last = max(checkpoints)
         steps = [s for s in checkpoints if s == last or (s % config.save_every == 0 and 3 * s >= 2 * last)]
         steps = steps[-config.average :]
-        with staged(self.folder / "model") as draft:
-            save_model(average_models([checkpoints[step] for step in steps]), draft)
-            flush_to_disk(draft)
+        model, finished = average_models([checkpoints[step] for step in steps]), self.folder / "model"
+        with self._output.replacing("model") as draft:
+            save_model(model, draft / "model")
+            training = Training(progress.settings, progress.data_digest, progress.step)
+            write_json(draft / "model" / _TRAINING, msgspec.to_builtins(training))
+            flush_to_disk(draft / "model")
+            if _is_whole(finished) and model_digest(open_model(finished)) != model_digest(model):
+                kept = finished.rename(self._new_aside() / "model")
+                log.info("the earlier model is now in %s", kept)
         return steps
 
-    def average(self, step: int | None, count: int) -> PhoneModel:
-        """The mean of the `count` checkpoints that end at `step`, or at the last one."""
+    def checkpoints_up_to(self, step: int | None, count: int) -> list[Path]:
+        """The `count` checkpoints that end at `step`, or at the last one."""
         checkpoints = self.checkpoints()
         if not checkpoints:
             raise ZipaError(f"{self.folder} is not an experiment folder with checkpoints")
@@ -155,7 +217,23 @@ class Experiment:
         if last not in checkpoints or len(steps) < count:
             kept = some([str(s) for s in checkpoints], 30)
             raise ZipaError(f"cannot average {count} checkpoints up to step {last}: {self.folder} has steps {kept}")
-        return average_models([checkpoints[s] for s in steps])
+        return [checkpoints[s] for s in steps]
+
+
+def _is_whole(model: Path) -> bool:
+    try:
+        return model.exists() and bool(open_model(model))
+    except (ZipaError, OSError):
+        return False
+
+
+def _changes(settings: dict[str, Any], config: TrainConfig, version: int, free: frozenset[str]) -> dict[str, str]:
+    """By setting, in words."""
+    # Rebuilt, so that a setting which is newer than the checkpoint has its default.
+    before, now = as_dotted(build(TrainConfig, settings)), as_dotted(config)
+    names = (before.keys() | now.keys()) - free - (KNOWN_BY_CONTENT if version > 1 else set())
+    changed = (name for name in sorted(names) if before.get(name) != now.get(name))
+    return {name: f"{name} was {before.get(name)}, now {now.get(name)}" for name in changed}
 
 
 def read_optimiser_state(checkpoint: Path) -> dict[str, Tensor]:

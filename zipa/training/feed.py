@@ -3,21 +3,23 @@
 import itertools
 import os
 from collections.abc import Generator
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from zipa.audio import SAMPLE_RATE
 from zipa.data.batches import Batch, Batches, Capacity
+from zipa.data.held_out import HeldOut
 from zipa.data.index import CutIndex
 from zipa.data.plan import Cursor, Draw, Plan, Step
-from zipa.errors import ZipaError
+from zipa.errors import HELD_OUT, ZipaError
+from zipa.files import digest
 from zipa.ipa.languages import language_code
 from zipa.models.model import PhoneModel
 from zipa.processes import available_cores
 from zipa.report import NAMED_PER_REASON, Report, Tally
 from zipa.training.config import TrainConfig
+from zipa.training.readability import Readability
 from zipa.training.stopping import ignore_stop_signals
 from zipa.training.world import World
 
@@ -36,6 +38,8 @@ class Feed:
         world: World,
         pseudo: bool = False,
         spelling: bytes | None = None,
+        held_out: HeldOut | None = None,
+        noises: CutIndex | None = None,
     ) -> None:
         self.index, self._world, self._workers = index, world, config.workers
         slowest = min(config.augment.speeds)
@@ -46,9 +50,15 @@ class Feed:
         )
         self.excluded = Report()
         """The cuts that no epoch holds."""
+        self.excluded.merge(index.left_out)
         self._exclude(index.samples < max(shortest, 1), f"shorter than {config.data.min_seconds:g} s")
         self._exclude(index.samples > longest, f"longer than {longest / SAMPLE_RATE:g} s")
         usable = (index.samples >= max(shortest, 1)) & (index.samples <= longest)
+        leaks = np.zeros(len(index), bool)
+        leaks[held_out.rows_of(index) if held_out else []] = True
+        self._exclude(usable & leaks, HELD_OUT)
+        usable &= ~leaks
+        self._leaks = np.flatnonzero(leaks).tolist()
         if config.data.multilingual_share < 1 and not pseudo:
             english = np.array([language_code(name) == "eng" for name in index.languages])[index.language_ids]
             # Whatever the run's seed, a smaller share is part of a larger one.
@@ -59,16 +69,22 @@ class Feed:
         if not len(rows):
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
         seed = config.seed + pseudo * _OTHER_SEEDS
-        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature)
-        self.epoch_seconds = float(index.samples[rows].sum()) / SAMPLE_RATE
+        weights = index.weights if (index.weights != 1).any() else None
+        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature, weights)
+        self.epoch_seconds = float(index.samples[rows] @ index.weights[rows].astype(np.float64)) / SAMPLE_RATE
+        self.readability = Readability(index, len(rows))
         self.passes = config.passes(world.size)
 
         most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)
         frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()
         capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
-        noises = CutIndex(Path(config.augment.noise)) if config.augment.noise else None
         weight = config.pseudo_weight if pseudo else 1.0
         self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight, spelling)
+
+    def digest(self) -> str:
+        """Of the cuts, of those of them that are held out, and of any noise."""
+        indexes = filter(None, (self.index, self.batches.noises))
+        return digest([(index.content_digest, index.audio_sample.digest) for index in indexes], self._leaks)
 
     def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
         """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""

@@ -14,7 +14,7 @@ from zipa.errors import ZipaError, some
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models.model import EncoderConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
-from zipa.models.store import model_digest, open_model
+from zipa.models.store import model_digest, open_model, weights_digest
 from zipa.training.config import TrainConfig
 
 _TRAINED_BATCHES = 100_000.0
@@ -26,38 +26,44 @@ class Inputs(NamedTuple):
     data: Path
     pseudo: Path | None = None
     init: str | None = None
+    run_commands: bool = False
+    config_files: tuple[Path, ...] = ()
 
 
-def first_model(config: TrainConfig, inputs: Inputs) -> tuple[PhoneModel, TrainConfig, str | None]:
-    """A fresh model, or one that takes its encoder, its tokens and any heads it can from `inputs.init`.
+class Start(NamedTuple):
+    model: PhoneModel
+    config: TrainConfig
+    """With the model's own shape."""
+    init_digest: str | None
+    pretrained_digest: str | None
 
-    Returns it with the settings that describe it, and the digest of the model that it starts from.
-    """
+
+def first_model(config: TrainConfig, inputs: Inputs) -> Start:
+    """A fresh model, or one that takes its encoder, its tokens and any heads it can from `inputs.init`."""
     torch.manual_seed(config.seed)
     tokens = None if config.tokens == "zipa" else config.tokens
     origin = open_model(inputs.init, tokens) if inputs.init else None
+    weights = None
     if origin:
         model, config = _continuing(origin, config)
         fresh = _load_what_fits(model, origin.state_dict())
         log.info("starting from %s%s", inputs.init, "".join(f", with a new {head} head" for head in fresh))
     else:
-        weights, sources = None, []
+        sources: list[dict[str, str]] = []
         if config.pretrained:
-            encoder, weights, source = read_encoder(config.pretrained)
-            config, sources = (
-                replace(config, model=replace(config.model, encoder=_like(encoder, config))),
-                [asdict(source)],
-            )
+            encoder, weights, sources = read_encoder(config.pretrained)
+            config = replace(config, model=replace(config.model, encoder=_like(encoder, config)))
         model = PhoneModel(config.model, TokenList.read(Path(tokens)) if tokens else zipa_tokens())
         model.sources = sources
         if weights:
             _start_quietly(model)
         if weights and (misfits := model.encoder.load_state_dict(weights, strict=False).missing_keys):
             raise ZipaError(f"{config.pretrained} lacks tensors: {some(misfits, 3)}")
-    for source in [*sources_of(inputs.data), *(sources_of(inputs.pseudo) if inputs.pseudo else ())]:
+    for source in (source for data in (inputs.data, inputs.pseudo) if data for source in sources_of(data)):
         if asdict(source) not in model.sources:
             model.sources.append(asdict(source))
-    return model, config, model_digest(origin) if origin else None
+    pretrained = weights_digest({name: tensor.float() for name, tensor in weights.items()}) if weights else None
+    return Start(model, config, model_digest(origin) if origin else None, pretrained)
 
 
 def _like(encoder: EncoderConfig, config: TrainConfig) -> EncoderConfig:

@@ -1,5 +1,6 @@
 """The training loop, for any model and objective, on any number of ranks."""
 
+import itertools
 import threading
 import time
 from collections import Counter
@@ -8,68 +9,100 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from zipa.console import log
 from zipa.data.batches import Batch
+from zipa.data.held_out import held_out_sets, read_held_out
 from zipa.data.index import CutIndex, training_cuts
 from zipa.data.plan import Cursor, Step
 from zipa.data.spelling import learn_spelling
-from zipa.errors import AudioError, ZipaError, some
-from zipa.files import digest
+from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.inference.engine import TorchEngine
 from zipa.inference.recogniser import Recogniser, transcribe_each
-from zipa.models.store import read_weights
+from zipa.models.store import model_places, read_weights
 from zipa.report import Report
 from zipa.scoring.score import Comparison
 from zipa.training.config import TrainConfig, as_dotted
-from zipa.training.experiment import Experiment, Progress, read_optimiser_state
+from zipa.training.experiment import FORMAT_VERSION, Experiment, Progress, read_optimiser_state
 from zipa.training.feed import Feed
+from zipa.training.identity import Identity
 from zipa.training.learner import Learner
 from zipa.training.monitor import Monitor
-from zipa.training.start import Inputs, first_model
+from zipa.training.start import Inputs, Start, first_model
 from zipa.training.stopping import on_stop_signal
 from zipa.training.world import World
 
 MOST_BAD_STEPS = 10
 """A run stops after this many steps in a row with a gradient that is not finite."""
 _SAMPLES_SHOWN = 8
+Loaded = list[tuple[Batch, Report]]
 
 
 def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start_over: bool = False) -> bool:
     """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
-    experiment = Experiment(folder)
+    experiment = Experiment(folder, _places(config, inputs))
     stop_requested = threading.Event()
     with ExitStack() as stack:
         stack.enter_context(on_stop_signal(stop_requested.set))
         world.on_leader(lambda: stack.enter_context(experiment.claimed()))
-        return Trainer(config, inputs, experiment, world, start_over).run(stop_requested)
+        start = first_model(config, inputs)
+        feeds = _feeds(start, inputs, world)
+        identity = Identity(feeds, start.model.tokens.symbols, start.init_digest, start.pretrained_digest)
+        if world.on_leader(lambda: experiment.has_finished(start.config, identity)):
+            log.info("%s is already trained with these settings and inputs", folder / "model")
+            return True
+        dev = CutIndex(inputs.data / "dev", inputs.run_commands) if (inputs.data / "dev").exists() else None
+        return Trainer(start, identity, dev, experiment, world, start_over).run(stop_requested)
+
+
+def _places(config: TrainConfig, inputs: Inputs) -> list[Path]:
+    """What the run reads, and so must not change."""
+    named = inputs.data, inputs.pseudo, config.tokens, config.pretrained, config.augment.noise, *inputs.config_files
+    return [*map(Path, filter(None, named)), *(model_places(inputs.init) if inputs.init else ())]
+
+
+def _feeds(start: Start, inputs: Inputs, world: World) -> list[Feed]:
+    model, config = start.model, start.config
+    indexes = [training_cuts(data, inputs.run_commands) for data in (inputs.data, inputs.pseudo) if data]
+    spelling = learn_spelling(indexes[0], model.spelling.out_features) if model.spelling else None
+    noises = CutIndex(Path(config.augment.noise), inputs.run_commands).require_rows() if config.augment.noise else None
+    held_out = read_held_out(held_out_sets(inputs.data))
+    return [
+        Feed(index, model, config, world, pseudo=number > 0, spelling=spelling, held_out=held_out, noises=noises)
+        for number, index in enumerate(indexes)
+    ]
 
 
 class Trainer:
     def __init__(
-        self, config: TrainConfig, inputs: Inputs, experiment: Experiment, world: World, start_over: bool
+        self,
+        start: Start,
+        identity: Identity,
+        dev: CutIndex | None,
+        experiment: Experiment,
+        world: World,
+        start_over: bool,
     ) -> None:
-        model, config, origin = first_model(config, inputs)
+        model, config = start.model, start.config
         self.config, self.experiment, self.world = config, experiment, world
-        labelled = training_cuts(inputs.data)
-        spelling = learn_spelling(labelled, model.spelling.out_features) if model.spelling else None
-        self.feeds = [Feed(labelled, model, config, world, spelling=spelling)]
-        if inputs.pseudo:
-            self.feeds.append(Feed(training_cuts(inputs.pseudo), model, config, world, pseudo=True, spelling=spelling))
-        self.dev = CutIndex(inputs.data / "dev") if (inputs.data / "dev").exists() else None
-        data_digest = digest([feed.index.content_digest for feed in self.feeds], model.tokens.symbols, origin)
-        resumed = world.on_leader(lambda: experiment.resume_point(config, data_digest, start_over))
+        self.feeds, self.dev = identity.feeds, dev
+        data_digest = identity.digest(FORMAT_VERSION)
+        resumed = world.on_leader(lambda: experiment.resume_point(config, identity, start_over))
         self.learner = Learner(model, config, world.device, self.feeds[0].epoch_seconds)
         self.progress = Progress(as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.feeds), Report())
         for feed in self.feeds:
             self.progress.report.merge(feed.excluded)
         if resumed:
-            checkpoint, self.progress = resumed
+            checkpoint, progress = resumed
+            self.progress = replace(
+                progress, settings=as_dotted(config), data_digest=data_digest, format_version=FORMAT_VERSION
+            )
             model.load_state_dict(read_weights(checkpoint))
             self.learner.optimiser.load_state_dict(read_optimiser_state(checkpoint))
             log.info("resuming from step %d", self.progress.step)
-        world.on_leader(lambda: experiment.write_config(config))
+        world.on_leader(lambda: experiment.begin(config))
 
         self._monitor: Monitor | None = None
         # Since the last look at the device:
@@ -90,10 +123,12 @@ class Trainer:
                 if self.world.leads:
                     self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
                 self._loop(stop_requested)
+            for feed in self.feeds if self.world.leads else ():
+                feed.readability.warn()
         if self._share_done() < 1:
             log.info("stopped and saved at step %d; the same command carries on", self.progress.step)
             return False
-        steps = self.world.on_leader(lambda: self.experiment.write_model(self.config))
+        steps = self.world.on_leader(lambda: self.experiment.write_model(self.config, self.progress))
         log.info("wrote %s, the mean of steps %s", self.experiment.folder / "model", ", ".join(map(str, steps)))
         return True
 
@@ -114,20 +149,21 @@ class Trainer:
             for draw in feed.plan.hardest():
                 self.learner.rehearse(feed.batches[draw][0], self.world.size)
 
-    def _steps(self) -> Generator[tuple[list[Step], list[tuple[Batch, Report]]], None, None]:
-        """Each step's part of each feed, and this rank's batches from them all."""
+    def _steps(self) -> Generator[tuple[list[Step], list[Loaded]], None, None]:
+        """Each step's part of each feed, and this rank's batches from each."""
         with ExitStack() as stack:
             pairs = zip(self.feeds, self.progress.cursors, strict=True)
             for parts in zip(
                 *(stack.enter_context(closing(feed.steps(cursor))) for feed, cursor in pairs), strict=True
             ):
-                yield [step for step, _ in parts], [batch for _, loaded in parts for batch in loaded]
+                yield [step for step, _ in parts], [loaded for _, loaded in parts]
 
     def _loop(self, stop_requested: threading.Event) -> None:
         config, progress = self.config, self.progress
         began = time.monotonic() - progress.elapsed
         with closing(self._steps()) as steps:
-            for step, loaded in steps:
+            for step, by_feed in steps:
+                loaded = list(itertools.chain(*by_feed))
                 sums, norm = self.learner.step(
                     [batch for batch, _ in loaded], progress.audio_seconds, self._share_done()
                 )
@@ -141,7 +177,11 @@ class Trainer:
                 labelled, *pseudo = map(Feed.seconds, self.feeds, step)
                 progress.audio_seconds += labelled
                 progress.pseudo_seconds += sum(pseudo)
-                stopping, progress.elapsed = self.world.largest(stop_requested.is_set(), time.monotonic() - began)
+                faults = list(map(_unreadable, by_feed))
+                stopping, progress.elapsed, any_faults = self.world.largest(
+                    stop_requested.is_set(), time.monotonic() - began, any(faults)
+                )
+                self._check_audio(step, self.world.gather(faults) if any_faults else [])
 
                 finished = self._share_done() >= 1
                 validate = finished or progress.step % config.validate_every == 0
@@ -163,6 +203,11 @@ class Trainer:
         amounts = progress.step, progress.audio_seconds / 3600, progress.elapsed / 60
         limits = config.max_steps, config.max_hours, config.max_minutes
         return max(amount / limit for amount, limit in zip(amounts, limits, strict=True) if limit)
+
+    def _check_audio(self, step: list[Step], faults_by_rank: list[list[dict[str, str]]]) -> None:
+        for number, (feed, part) in enumerate(zip(self.feeds, step, strict=True)):
+            faults = {name: fault for rank in faults_by_rank for name, fault in rank[number].items()}
+            feed.readability.note(sum(len(draw.rows) for draw in part.draws), faults)
 
     def _check_gradients(self) -> None:
         """Read the last few steps' norms. They are the same on all ranks, so all decide alike."""
@@ -221,6 +266,10 @@ class Trainer:
             row: r.text for row, r in transcribe_each([transcriber], own, dev.audio) if not isinstance(r, AudioError)
         }
         texts = dict(sorted(item for part in self.world.gather(heard) for item in part.items()))
+        if self._monitor and (lost := [cut.id for row, cut in enumerate(dev) if cut.label and row not in texts]):
+            log.warning(
+                "validating without %d cuts of %s, which are unreadable: %s", len(lost), dev.source, some(lost, 3)
+            )
         if not (self._monitor and texts):
             return {}
         shown = list(texts)[:: -(-len(texts) // _SAMPLES_SHOWN)]
@@ -239,3 +288,7 @@ class Trainer:
             self.progress.report.write(self.experiment.folder, step=self.progress.step)
 
         self.world.on_leader(write)
+
+
+def _unreadable(loaded: Loaded) -> dict[str, str]:
+    return {name: fault for _, report in loaded for name, fault in report.dropped_items.get(UNREADABLE, {}).items()}

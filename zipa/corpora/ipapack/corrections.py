@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from zipa.corpora.base import required
-from zipa.data.shar import read_manifest
+from zipa.data.manifests import read_manifest
 from zipa.errors import ZipaError
 from zipa.files import cache_folder, find_files, fingerprint, staged
 
@@ -27,10 +27,10 @@ def index_corrections(folder: Path) -> Path:
 
 def _entries(manifest: Path) -> Iterator[tuple[str, str | None]]:
     for cut in read_manifest(manifest):
-        custom = (cut.get("supervisions") or [{}])[0].get("custom") or {}
+        custom = (cut.supervisions and cut.supervisions[0].custom) or {}
         if "phones_v1_clean" not in custom and not custom.get("drop_flag"):
             raise ZipaError(f"{manifest}: expected phones_v1_clean in each supervision, but found {sorted(custom)}")
-        yield cut["id"], None if custom.get("drop_flag") else custom["phones_v1_clean"] or ""
+        yield cut.id, None if custom.get("drop_flag") else custom["phones_v1_clean"] or ""
 
 
 def look_up(database: Path, ids: list[str]) -> dict[str, str | None]:

@@ -1,26 +1,28 @@
-"""Relabelling the released shards. Each gets a new manifest and a link to its audio, which is never copied."""
+"""Relabelling the released shards. Each gets a new manifest that points at its audio, which is never copied."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any
-
-import numpy as np
 
 from zipa.console import log
-from zipa.corpora.base import required, split_named
+from zipa.corpora.base import required
+from zipa.corpora.drafts import Outcome, Task, drafting
 from zipa.corpora.ipapack import layout
 from zipa.corpora.ipapack.corrections import index_corrections, look_up
-from zipa.corpora.labelling import Labelling, is_training
-from zipa.corpora.shards import Shard, write_shards
-from zipa.data.provenance import Source
-from zipa.data.shar import audio_members, find_shards, mark_dropped, read_manifest, write_manifest
-from zipa.errors import UNREADABLE, LabelError, ZipaError
+from zipa.corpora.labelling import Labelling
+from zipa.data.cuts import Cut
+from zipa.data.held_out import HeldOut, split_named
+from zipa.data.linking import archive_of, write_pointing
+from zipa.data.pointers import Excerpt
+from zipa.data.provenance import Source, is_training
+from zipa.data.shar import Shard, find_shards
+from zipa.data.source import read_cuts
+from zipa.errors import HELD_OUT, UNREADABLE, LabelError, ZipaError
 from zipa.files import digest, find_files, fingerprint
 from zipa.ipa.languages import language_code
+from zipa.outputs import Output
 from zipa.report import Report
 
 RELEASES = {
@@ -28,7 +30,6 @@ RELEASES = {
     "ipapack-pseudo": Source("ZIPA's pseudo-labels for VoxLingua107 and MMS ulab v2", "CC-BY-NC-SA-4.0"),
 }
 _CORRECTED = "corrected label"
-_CHUNK = 5000
 
 
 def prepare_ipapack(
@@ -43,26 +44,24 @@ def prepare_ipapack(
 ) -> Report:
     """Write `out/train`, `out/dev`, and a folder for each held-out set."""
     splits = _shards_by_split(root, subsets)
-    held_out = [shard[0] for split, shards in splits.items() if split != "train" for shard in shards]
-    ids = [_id_hash(cut["id"]) for manifest in held_out for cut in read_manifest(manifest)]
-    database = index_corrections(corrections) if corrections else None
-    relabeller = _Relabeller(labelling, label_field, database, np.unique(np.array(ids, np.uint64)))
-    settings = labelling, label_field, database, fingerprint(held_out)
-
-    def shard(split: str, paths: tuple[Path, Path]) -> Shard:
-        return Shard(
-            split, digest(settings, paths, fingerprint(paths)), lambda: partial(relabeller.write, split, *paths)
-        )
-
+    files = [path for shards in splits.values() for shard in shards for path in shard if path]
     report = Report()
-    write_shards((shard(s, paths) for s, shards in splits.items() for paths in shards), out, [source], report, jobs)
-    report.write(out, label_field=label_field, corrections=corrections and str(corrections))
+    with drafting(Output(out, "prepare", files), jobs) as drafts:
+        held_out = HeldOut()
+        for split in filter(lambda split: not is_training(split), splits):
+            held_out.add(split, read_cuts(splits[split]))
+        database = index_corrections(corrections) if corrections else None
+        relabeller = _Relabeller(out.resolve(), labelling, label_field, database, held_out)
+        common = relabeller.out, labelling, label_field, database, held_out.digest()
+        written = drafts.write(relabeller.task(split, shard, common) for split in splits for shard in splits[split])
+        settings = {"label_field": label_field, "corrections": corrections and corrections.resolve().name}
+        drafts.publish(written, [source], report, settings | {"labelling": labelling.described()})
     if corrections:
         log.info("%d training labels were corrected", report.total().rewritten.get(_CORRECTED, 0))
     return report
 
 
-def _shards_by_split(root: Path, subsets: Sequence[str]) -> dict[str, list[tuple[Path, Path]]]:
+def _shards_by_split(root: Path, subsets: Sequence[str]) -> dict[str, list[Shard]]:
     root = root.resolve()
     archives = required(find_files(root, r"recording\..*\.tar"), "recording.*.tar", root)
     # A folder that was named on the command line still says what it holds.
@@ -82,77 +81,72 @@ def _shards_by_split(root: Path, subsets: Sequence[str]) -> dict[str, list[tuple
     dev = [folder for folder in folders if layout.role_of(folder) == "dev"]
     for folder in [folder for folder in dev if layout.subset_of(folder) == "librispeech"] or dev:
         names[folder] = "dev"  # the paper validates on LibriSpeech's
-    splits: dict[str, list[tuple[Path, Path]]] = {}
+    splits: dict[str, list[Shard]] = {}
     for folder, split in names.items():
         splits.setdefault(split, []).extend(find_shards(base / folder))
     return splits
 
 
-def _id_hash(name: str) -> int:
-    return int(digest(name)[:16], 16)
-
-
 @dataclass(frozen=True)
 class _Relabeller:
+    out: Path
     labelling: Labelling
     label_field: str
     corrections: Path | None
-    held_out: np.ndarray
-    """The hashed ids of all cuts that must not be trained on."""
+    held_out: HeldOut
 
-    def write(self, split: str, manifest: Path, archive: Path, new_manifest: Path, link: Path) -> Report:
-        """A dropped cut keeps its line, marked, because the manifest has to stay in step with the archive."""
-        link.symlink_to(archive)
-        report = Report()
-        cuts, sizes = read_manifest(manifest), (size for _, size in audio_members(archive))
+    def task(self, split: str, shard: Shard, common: object) -> Task:
+        key = digest(common, shard, fingerprint(filter(None, shard)))
+        return Task(split, key, lambda: partial(self.write, split, shard))
 
-        def relabelled() -> Iterator[dict[str, Any]]:
-            while chunk := list(itertools.islice(cuts, _CHUNK)):
-                names = [cut["id"] for cut in chunk]
-                corrected = look_up(self.corrections, names) if self.corrections and is_training(split) else {}
-                leaks = np.isin(np.array(list(map(_id_hash, names)), np.uint64), self.held_out)
-                for cut, leak in zip(chunk, leaks.tolist(), strict=True):
-                    supervision = (cut.get("supervisions") or [{}])[0]
-                    language = supervision["language"] = _language(cut["id"], supervision)
-                    try:
-                        if not next(sizes, 0):
-                            raise LabelError(UNREADABLE, f"{archive} is cut short")
-                        if is_training(split) and (leak or "doreco" in cut["id"].lower()):
-                            raise LabelError("also in a held-out set")
-                        report.keep(language, cut["duration"], self._relabel(cut, supervision, split, corrected))
-                    except LabelError as error:
-                        report.drop(language, cut["id"], error.reason, error.detail)
-                        mark_dropped(cut, error.reason)
-                    yield cut
+    def write(self, split: str, shard: Shard, manifest: Path, _archive: Path) -> Outcome:
+        cuts, report, kept = list(read_cuts([shard])), Report(), []
+        names = [cut.id for cut in cuts]
+        corrected = look_up(self.corrections, names) if self.corrections and is_training(split) else {}
+        for cut in cuts:
+            cut.language = _language(cut)
+            try:
+                self._check(cut, split)
+                report.keep(cut.language, cut.seconds, self._relabel(cut, split, corrected))
+                kept.append(cut)
+            except LabelError as error:
+                report.drop(cut.language, cut.id, error.reason, error.detail)
+        write_pointing(manifest, kept, self.out / split)
+        return Outcome(report, len(kept), archive_of(shard, kept))
 
-        write_manifest(new_manifest, relabelled())
-        return report
+    def _check(self, cut: Cut, split: str) -> None:
+        if not isinstance(cut.audio, Excerpt):
+            raise LabelError(UNREADABLE, "its shard has no recording.*.tar")
+        if cut.fault:
+            raise LabelError(cut.fault)
+        if cut.audio.fault:
+            raise LabelError(UNREADABLE, cut.audio.fault)
+        if not is_training(split):
+            return
+        if self.held_out.has_id(cut.id) or "doreco" in cut.id.lower() or self.held_out.split_of(cut):
+            raise LabelError(HELD_OUT)
+        if len(cut.audio.layout.channels) > 1:
+            raise LabelError("not mono")
 
-    def _relabel(
-        self, cut: dict[str, Any], supervision: dict[str, Any], split: str, corrected: dict[str, str | None]
-    ) -> dict[str, int]:
-        custom = supervision.get("custom") or {}
-        ipa = supervision.get("text")
-        if cut["id"] in corrected:
-            if (ipa := corrected[cut["id"]]) is None:
+    def _relabel(self, cut: Cut, split: str, corrected: dict[str, str | None]) -> dict[str, int]:
+        custom = cut.custom or {}
+        ipa: str | None = cut.label
+        if cut.id in corrected:
+            if (ipa := corrected[cut.id]) is None:
                 raise LabelError("flagged in the corrections")
         elif self.label_field != "text" and split in ("train", "dev"):  # test sets keep the paper's references
             # MLS has `phones` where the others have `original`.
             ipa = custom.get(self.label_field, custom.get("phones") if self.label_field == "original" else None)
             if not isinstance(ipa, str):
                 raise LabelError(f"no field {self.label_field}", f"it has {', '.join(custom)}")
-        label = self.labelling.label(
-            self.labelling.restyled(ipa or "", supervision["language"], split), split, given=True
-        )
-        if is_training(split) and len((cut.get("recording") or {}).get("channel_ids") or [0]) > 1:
-            raise LabelError("not mono")
-        self.labelling.check_length(label.text, cut["duration"], split)
-        if cut["id"] in corrected and ipa != supervision.get("text"):
+        label = self.labelling.label(self.labelling.restyled(ipa or "", cut.language, split), split, given=True)
+        self.labelling.check_length(label.text, cut.seconds, split)
+        if cut.id in corrected and ipa != cut.label:
             label.changes[_CORRECTED] += 1
-        supervision.update(text=label.text, custom=custom | label.custom)
+        cut.label, cut.custom = label.text, custom | label.custom
         return label.changes
 
 
-def _language(name: str, supervision: dict[str, Any]) -> str:
+def _language(cut: Cut) -> str:
     """DoReCo's ids are paths that hold `/wds/<language>/`."""
-    return language_code(name.partition("/wds/")[2].partition("/")[0] or supervision.get("language"))
+    return language_code(cut.id.partition("/wds/")[2].partition("/")[0] or cut.language)

@@ -11,19 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from zipa.audio.read import as_waveform, read_audio
-from zipa.corpora.base import (
-    Audio,
-    Corpus,
-    Deferred,
-    Dropped,
-    Hints,
-    Items,
-    Utterance,
-    dropping,
-    required,
-    split_named,
-    with_held_out,
-)
+from zipa.console import log
+from zipa.corpora.base import Audio, Corpus, Deferred, Dropped, Hints, Items, Utterance, dropping, required
+from zipa.corpora.splitting import with_held_out
+from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
 from zipa.errors import AudioError, ZipaError, some
 from zipa.files import fingerprint
@@ -39,6 +30,8 @@ def kaldi_folders(root: Path) -> list[Path]:
 def read_kaldi(root: Path, hints: Hints) -> Corpus:
     """`wav.scp` and `text`, with any `segments`, `utt2spk` and `utt2lang`."""
     folders = required(kaldi_folders(root), "wav.scp", root)
+    if len(folders) > 1 and (unnamed := [folder.name for folder in folders if not split_named(folder.name)]):
+        log.warning("taken as training data, because their names say neither dev nor test: %s", some(unnamed))
     items = (item for folder in folders for item in _utterances(folder.absolute(), hints))
     return Corpus([Source(root.resolve().name)], with_held_out(items))
 
@@ -95,7 +88,7 @@ def read_recordings(folder: Path, hints: Hints) -> dict[str, Audio]:
     """`wav.scp`, whose entries are paths, `<file>.ark:<offset>`, or commands that end in `|`."""
     entries = read_map(folder / "wav.scp")
     # Kaldi runs from a recipe's top folder, wherever that is.
-    bases = [folder, *folder.parents[:2], Path.cwd()]
+    bases = [folder, *folder.parents[:2], Path.cwd(), *folder.parents[2:]]
     recordings: dict[str, Audio] = {}
     for name, entry in entries.items():
         if entry.endswith("|"):

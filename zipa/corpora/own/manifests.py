@@ -1,45 +1,40 @@
 """Lhotse manifests and Shar, and so the output of any of Lhotse's recipes."""
 
-import json
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from zipa.corpora.base import (
-    Corpus,
-    Deferred,
-    Hints,
-    Items,
-    Utterance,
-    required,
-    split_named,
-    with_held_out,
-)
-from zipa.data.index import CutIndex, load_unarchived
-from zipa.data.provenance import Source
-from zipa.errors import ZipaError
-from zipa.files import find_files
+from zipa.corpora.base import Corpus, Deferred, Dropped, Hints, Items, Utterance, required
+from zipa.corpora.splitting import with_held_out
+from zipa.data.cuts import Cut
+from zipa.data.held_out import split_named
+from zipa.data.index import CutIndex
+from zipa.data.provenance import Source, prepared_folder, sources_of
+from zipa.data.shar import archive_beside, is_manifest
+from zipa.errors import AudioError
+from zipa.files import digest, find_files
+from zipa.ipa.languages import UNKNOWN
 
 _MANIFEST = r".*(cuts|supervisions).*\.jsonl?(\.gz)?"
 
 
-def find_manifests(root: Path) -> list[Path]:
+def find_manifests(root: Path, ignored: Sequence[Path] = ()) -> list[Path]:
     """Shar folders and files of cuts; or else files of supervisions, which have their recordings beside them."""
-    paths = find_files(root, _MANIFEST)
+    paths = find_files(root, _MANIFEST, ignored)
     cuts = [path for path in paths if "cuts" in path.name]
-    shars = {folder for folder in {path.parent for path in cuts} if any(folder.glob("recording.*.tar"))}
+    if root.is_file():
+        return paths
+    shars = {path.parent for path in cuts if is_manifest(path) and (path.name.count(".") > 2 or archive_beside(path))}
     return sorted({path.parent if path.parent in shars else path for path in cuts}) or paths
 
 
 def read_manifests(root: Path, hints: Hints) -> Corpus:
-    paths = required(find_manifests(root), "Lhotse cuts or supervisions", root)
-    items = (
-        item
-        for path in paths
-        for item in (_from_shar if path.is_dir() else _from_manifest)(path, _split_of(path, root), hints)
-    )
-    return Corpus([Source(root.resolve().name)], with_held_out(items))
+    paths = required(find_manifests(root, hints.ignored), "Lhotse cuts or supervisions", root)
+    indexes = [CutIndex(path, hints.run_commands) for path in paths]
+    items = (item for index in indexes for item in _utterances(index, _split_of(index.source, root), hints))
+    own = [Source(root.resolve().name)]
+    sources = [source for path in paths for source in (sources_of(path) if prepared_folder(path) else own)]
+    places = [place for index in indexes for place in index.places()]
+    return Corpus(list(dict.fromkeys(sources)), with_held_out(items), places)
 
 
 def _split_of(path: Path, root: Path) -> str:
@@ -48,43 +43,22 @@ def _split_of(path: Path, root: Path) -> str:
     return next(filter(None, map(split_named, reversed(path.absolute().relative_to(top).parts))), "train")
 
 
-def _texts(text: str, hints: Hints) -> tuple[str, str | None]:
-    return ("", text) if hints.ipa else (text, None)
+def _utterances(index: CutIndex, split: str, hints: Hints) -> Items:
+    in_shar = bool(index.shards[0].archive)
+    for cut in index.with_faulty():
+        language = hints.language_or(None if cut.language == UNKNOWN else cut.language, index.source)
+        if cut.fault:
+            yield Dropped(cut.id, language, cut.fault)
+            continue
+        # Outside Shar, Lhotse often gives a cut a random id, where its supervision keeps the one that it had.
+        name = cut.id if in_shar else cut.supervision_id or cut.id
+        text, ipa = ("", cut.label) if hints.ipa else (cut.label, None)
+        yield Utterance(name, split, language, _deferred(cut), text, ipa, cut.speaker)
 
 
-def _from_shar(folder: Path, split: str, hints: Hints) -> Items:
-    index = CutIndex(folder)
-    for row in range(len(index)):
-        language = hints.language_or(None if index.language(row) == "und" else index.language(row), folder)
-        audio = Deferred(f"{index.content_digest}:{row}", partial(index.audio, row))
-        yield Utterance(index.id(row), split, language, audio, *_texts(index.label(row), hints))
-
-
-def _from_manifest(path: Path, split: str, hints: Hints) -> Items:
-    for cut, supervision in _supervised_cuts(path):
-        fields = cut.to_dict()
-        place = str([fields.get(name) for name in ("recording", "start", "duration", "channel", "tracks")])
-        audio = Deferred(place, partial(load_unarchived, json.dumps(fields)))
-        language = hints.language_or(supervision.language, path)
-        yield Utterance(
-            supervision.id, split, language, audio, *_texts(supervision.text or "", hints), supervision.speaker
-        )
-
-
-def _supervised_cuts(path: Path) -> Iterator[tuple[Any, Any]]:
-    """A cut for each supervision."""
-    from lhotse import CutSet, load_manifest
-
+def _deferred(cut: Cut) -> Deferred:
     try:
-        if "cuts" in path.name:
-            cuts = CutSet.from_file(path)
-        else:
-            recordings = load_manifest(path.with_name(path.name.replace("supervisions", "recordings")))
-            cuts = CutSet.from_manifests(recordings, load_manifest(path))
-        for whole in cuts:
-            for cut in whole.trim_to_supervisions(keep_overlapping=False):
-                yield cut, cut.supervisions[0]
-    except OSError:
-        raise
-    except Exception as error:  # Lhotse checks its input with assertions of many kinds
-        raise ZipaError(f"Lhotse cannot read {path}: {' '.join(str(error).split())[:200]}") from None
+        content = cut.audio.verify()
+    except AudioError:
+        content = ""  # loading will say why
+    return Deferred(digest(content, cut.audio), cut.audio.load, tuple(cut.spans()))

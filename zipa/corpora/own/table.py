@@ -4,7 +4,9 @@ import re
 import unicodedata
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Hints, Items, Utterance, dropping, required, split_named, with_held_out
+from zipa.corpora.base import Corpus, Hints, Items, Utterance, dropping, required
+from zipa.corpora.splitting import with_held_out
+from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
 from zipa.errors import LabelError, ZipaError
 from zipa.files import read_text

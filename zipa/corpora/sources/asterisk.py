@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Utterance, required, split_for
+from zipa.corpora.base import Corpus, Dropped, Hints, Utterance, required
+from zipa.corpora.splitting import split_for
 from zipa.data.provenance import Source
 from zipa.errors import LabelError
 from zipa.files import decode_text

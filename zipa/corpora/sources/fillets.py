@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_for
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
+from zipa.corpora.splitting import split_for
 from zipa.data.provenance import Source
 from zipa.files import find_files, read_text
 

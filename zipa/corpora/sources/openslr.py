@@ -1,12 +1,15 @@
 """IPAPack++'s OpenSLR corpora: Javanese, Sinhala, Bengali, Tamil, and two of Kazakh. Each is known by its files."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_named, with_held_out
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
+from zipa.corpora.splitting import with_held_out
+from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
-from zipa.errors import ZipaError
+from zipa.errors import ZipaError, some
 from zipa.files import find_files, read_text
 from zipa.formats.table import keyed_lines, split_rows, table_lines
 
@@ -61,7 +64,9 @@ def _kazakh_ksc(meta: Path) -> Items:
 
 
 def _kazakh_ksd(root: Path, lists: list[Path]) -> Items:
-    recordings = {path.name: path for path in find_files(root, r".*\.wav")}
+    recordings = defaultdict(list)
+    for path in find_files(root, r".*\.wav"):
+        recordings[path.name].append(path)
     for path in lists:
         text = read_text(path)
         try:
@@ -70,5 +75,18 @@ def _kazakh_ksd(root: Path, lists: list[Path]) -> Items:
             found = " ".join(text[:120].split())
             raise ZipaError(f"{path}: expected a list of objects with wav and text, but it begins {found}") from None
         for wav, words in entries:
-            audio = recordings.get(wav.name, root / wav)
-            yield Utterance(f"ksd-{wav.stem}", "train", "kaz", audio, words, speaker=wav.parent.name)
+            namesakes = recordings[wav.name]
+            fitting = _with_longest_ending(namesakes, wav) or [root / wav]
+            name = wav.stem if len(namesakes) < 2 else "-".join(wav.with_suffix("").parts[-3:])
+            if len(fitting) > 1:
+                yield Dropped(f"ksd-{name}", "kaz", "several recordings fit", some(list(map(str, fitting)), 3))
+            else:
+                yield Utterance(f"ksd-{name}", "train", "kaz", fitting[0], words, speaker=wav.parent.name)
+
+
+def _with_longest_ending(paths: list[Path], listed: Path) -> list[Path]:
+    """The lists name each file under a top folder that the archives do not have. Its speaker's folder has to fit."""
+    for length in range(len(listed.parts), min(len(listed.parts), 2) - 1, -1):
+        if fitting := [path for path in paths if path.absolute().parts[-length:] == listed.parts[-length:]]:
+            return fitting
+    return paths if len(paths) == 1 else []

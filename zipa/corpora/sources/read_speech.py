@@ -9,7 +9,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, split_named
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
+from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
 from zipa.errors import ZipaError
 from zipa.files import find_files, read_text

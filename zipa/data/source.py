@@ -1,0 +1,234 @@
+"""The one reader of Lhotse data. It gives a cut for each supervision, joined to its audio by id and content."""
+
+import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from zipa.audio import SAMPLE_RATE
+from zipa.data.cuts import Cut
+from zipa.data.lhotse_audio import LhotseAudio
+from zipa.data.manifests import CutManifest, Notes, Supervision, as_tuple, manifest_lines, parse_manifests
+from zipa.data.pointers import Excerpt, Layout, Pointer
+from zipa.data.provenance import check_split, is_prepared_split
+from zipa.data.shar import Member, Shard, archive_beside, audio_members, find_shards
+from zipa.data.supervisions import Placed, cover, fills, other_speakers, placed_supervisions
+from zipa.errors import ZipaError
+from zipa.ipa.languages import UNKNOWN
+
+PARTIAL = "supervision partly outside its cut"
+"""The `fault` of a cut that holds only some of what its supervision's text says."""
+_NO_NOTES, _UNSUPERVISED = Notes(), Supervision()
+
+
+def shards_of(source: Path) -> list[Shard]:
+    """`source` is a folder of Shar, or a file of cuts or of supervisions."""
+    if source.is_file():
+        return [Shard(source, archive_beside(source))]
+    if not source.exists():
+        raise ZipaError(f"{source} does not exist")
+    shards = find_shards(source)
+    check_split(source, len(shards))
+    if not shards:
+        splits = sorted({path.parent.name for path in source.glob("*/cuts.*jsonl.gz")})
+        raise ZipaError(f"{source} holds no Lhotse cuts" + (f"; its splits are {', '.join(splits)}" if splits else ""))
+    return shards
+
+
+def read_cuts(shards: Iterable[Shard]) -> Iterator[Cut]:
+    """A supervision that several cuts carry comes once. Those that no cut holds whole come last."""
+    seen = _Sightings()
+    for shard in shards:
+        for manifest, audio in manifests_with_audio(shard):
+            if manifest.custom and manifest.custom.dropped:  # 0.2.0 kept the lines of the cuts that it rejected
+                continue
+            supervisions = manifest.supervisions
+            if len(supervisions) == 1 and fills(supervisions[0], manifest):
+                yield _cut(manifest.id, manifest, supervisions[0], audio)
+            elif placed := list(placed_supervisions(manifest)):
+                yield from seen.whole_among(manifest, _without_supervisions(audio), placed)
+            else:
+                yield _cut(manifest.id, manifest, _UNSUPERVISED, audio)
+    yield from seen.the_rest()
+
+
+def manifests_with_audio(shard: Shard) -> Iterator[tuple[CutManifest, Excerpt | LhotseAudio]]:
+    """Each of a shard's lines, with all of that cut's audio."""
+    audio_of = _AudioFinder(shard).audio_of
+    return ((cut, audio_of(cut, line)) for cut, line in parse_manifests(_lines(shard.manifest), shard.manifest))
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    """Lhotse itself reads what is not a cut on each line: JSON or YAML, or supervisions beside their recordings."""
+    is_supervisions = "supervisions" in path.name and "cuts" not in path.name
+    if not (is_supervisions or re.search(r"\.(json|ya?ml)(\.gz)?$", path.name)):
+        return manifest_lines(path)
+    from lhotse import CutSet, load_manifest
+
+    try:
+        cuts = load_manifest(path.absolute())
+        if is_supervisions:
+            recordings = load_manifest(path.absolute().with_name(path.name.replace("supervisions", "recordings")))
+            cuts = CutSet.from_manifests(recordings, cuts).filter(lambda cut: cut.supervisions)
+        return iter([msgspec.json.encode(cut.to_dict()) for cut in cuts])
+    except OSError:
+        raise
+    except Exception as error:  # Lhotse checks its input with assertions of many kinds
+        raise ZipaError(f"Lhotse cannot read {path}: {' '.join(str(error).split())[:200]}") from None
+
+
+def _cut(name: str, manifest: CutManifest, supervision: Supervision, audio: Excerpt | LhotseAudio) -> Cut:
+    notes = (manifest.custom and manifest.custom.zipa) or _NO_NOTES
+    speaker = supervision.speaker
+    return Cut(
+        name,
+        audio,
+        supervision.text or "",
+        supervision.language or UNKNOWN,
+        None if speaker is None else str(speaker),
+        supervision.id,
+        supervision.custom,
+        supervision.gender,
+        notes.origins,
+        notes.weight,
+    )
+
+
+class _AudioFinder:
+    """Finds the audio of each cut of one shard."""
+
+    def __init__(self, shard: Shard) -> None:
+        self._shard = shard
+        self._folder = str(shard.manifest.resolve().parent)
+        self._archive = str(shard.archive.resolve()) if shard.archive else ""
+        # A cut that has been through Lhotse still has our digest, although its audio may have been changed on purpose.
+        self._checks_digests = is_prepared_split(shard.manifest.parent)
+        self._members: dict[str, deque[Member]] = defaultdict(deque)
+        for member in audio_members(shard.archive) if shard.archive else ():
+            self._members[member.name].append(member)
+
+    def audio_of(self, manifest: CutManifest, line: bytes) -> Excerpt | LhotseAudio:
+        recording = manifest.recording
+        if recording and manifest.custom and (pointer := _pointer_of(manifest)):
+            layout = Layout(recording.id, recording.sampling_rate, recording.num_samples, recording.sources[0].channels)
+            channels = as_tuple(manifest.channel)
+            own = channels if channels != layout.channels else ()
+            return Excerpt(self._nearest(manifest.id, pointer), layout, manifest.start or 0.0, manifest.seconds, own)
+        if self._archive or (recording and recording.sources and recording.sources[0].type == "shar"):
+            return self._in_archive(manifest)
+        return LhotseAudio(line, self._folder, 0.0, manifest.seconds)
+
+    def _in_archive(self, manifest: CutManifest) -> Excerpt:
+        if not self._archive:
+            beside = self._shard.manifest
+            raise ZipaError(f"the recording.*.tar that belongs beside {beside} is missing, or is a link to nothing")
+        recording, seconds = manifest.recording, manifest.seconds
+        recording_id, rate = (recording.id, recording.sampling_rate) if recording else (manifest.id, SAMPLE_RATE)
+        layout = Layout(recording_id, rate, round(seconds * rate), as_tuple(manifest.channel))
+        notes = manifest.custom and manifest.custom.zipa
+        stated = notes.digest if notes and self._checks_digests else ""
+        if not (member := self._take(manifest.id)):
+            fault = f"{self._archive} has no audio for this cut: it is cut short, damaged, or belongs to other cuts"
+            return Excerpt(Pointer(self._archive, digest=stated), layout, 0.0, seconds, (), fault)
+        pointer = Pointer(self._archive, member.offset, member.size, "", stated or member.digest)
+        fault = "" if pointer.digest == member.digest else f"{pointer} is damaged, or is not this cut's audio"
+        return Excerpt(pointer, layout, 0.0, seconds, (), fault)
+
+    def _nearest(self, name: str, pointer: Pointer) -> Pointer:
+        """An archive beside the manifest may be a local copy of the one that is pointed at."""
+        if self._archive and (member := self._take(name)) and member.digest == pointer.digest:
+            return Pointer(self._archive, member.offset, member.size, digest=member.digest)
+        return replace(pointer, relative=_joined(self._folder, pointer.relative)) if pointer.relative else pointer
+
+    def _take(self, name: str) -> Member | None:
+        members = self._members.get(name)
+        return members.popleft() if members else None
+
+
+@lru_cache(maxsize=16)
+def _joined(folder: str, relative: str) -> str:
+    return os.path.normpath(Path(folder, relative))
+
+
+def _pointer_of(manifest: CutManifest) -> Pointer | None:
+    """Ours, unless the cut has since been given another source or a transform."""
+    custom, recording = manifest.custom, manifest.recording
+    if not (custom and recording and len(recording.sources) == 1) or recording.transforms:
+        return None
+    pointer = custom.zipa and custom.zipa.pointer
+    if not pointer and isinstance(custom.pointer, dict):
+        try:
+            pointer = msgspec.convert(custom.pointer, Pointer)
+        except msgspec.ValidationError:
+            return None
+    source = recording.sources[0]
+    return pointer if pointer and (source.type == "command" or source.source == pointer.path) else None
+
+
+def _without_supervisions(audio: Excerpt | LhotseAudio) -> Excerpt | LhotseAudio:
+    """A long recording's line would otherwise be repeated whole for each of its supervisions."""
+    if isinstance(audio, Excerpt):
+        return audio
+    fields = msgspec.json.decode(audio.manifest)
+    return replace(audio, manifest=msgspec.json.encode(fields | {"supervisions": []})) if "start" in fields else audio
+
+
+class _Sighting(NamedTuple):
+    manifest: CutManifest
+    audio: Excerpt | LhotseAudio
+    placed: Placed
+
+    def cut(self, name: str, start: float, end: float, muted: tuple[int, ...] = ()) -> Cut:
+        """For the supervision, with the audio from `start` to `end` of the cut in which it was seen."""
+        whole, seconds = self.audio, round(end - start, 6)
+        audio = replace(whole, start=whole.start + start, seconds=seconds)
+        if self.placed.channels:
+            audio = replace(audio, channels=self.placed.channels)
+        if muted and isinstance(audio, LhotseAudio):
+            audio = replace(audio, muted=muted)
+        cut = _cut(name, self.manifest, self.placed.supervision, audio)
+        cut.origins = tuple(span.part(start / whole.seconds, end / whole.seconds) for span in cut.origins)
+        return cut
+
+
+class _Sightings:
+    """The supervisions that share a cut, or that do not fill theirs."""
+
+    def __init__(self) -> None:
+        self._given: set[int] = set()
+        self._partial: dict[int, list[_Sighting]] = defaultdict(list)
+
+    def whole_among(self, manifest: CutManifest, audio: Excerpt | LhotseAudio, everyone: list[Placed]) -> Iterator[Cut]:
+        for placed in everyone:
+            own = placed.supervision
+            key = hash((own.id, own.recording_id, own.channel, own.text, round(placed.end - placed.start, 2)))
+            sighting = _Sighting(manifest, audio, placed)
+            if placed.heard_end <= placed.heard_start or not placed.is_whole:
+                if key not in self._given:
+                    self._partial[key].append(sighting)
+            elif key not in self._given or (manifest.tracks and len(everyone) == 1):  # each mix is other audio
+                self._given.add(key)
+                self._partial.pop(key, None)
+                name = manifest.id if len(everyone) == 1 else own.id or f"{manifest.id}-{placed.start:.2f}"
+                muted = other_speakers(placed, everyone) if manifest.tracks else ()
+                yield sighting.cut(name, placed.heard_start, placed.heard_end, muted)
+
+    def the_rest(self) -> Iterator[Cut]:
+        """A supervision that windows have divided is put together again, if their recording can still be read."""
+        for sightings in self._partial.values():
+            first = sightings[0]
+            has_recording = isinstance(first.audio, LhotseAudio) and not first.manifest.tracks
+            if has_recording and cover([sighting.placed for sighting in sightings]):
+                yield first.cut(first.placed.supervision.id, first.placed.start, first.placed.end)
+                continue
+            for sighting in sightings:
+                placed = sighting.placed
+                name = f"{sighting.manifest.id}-{placed.supervision.id}"
+                cut = sighting.cut(name, placed.heard_start, max(placed.heard_end, placed.heard_start))
+                yield replace(cut, label="", custom=None, supervision_id=name, fault=PARTIAL)

@@ -1,0 +1,37 @@
+"""Which stretch of which recording some audio is."""
+
+import msgspec
+
+_LEAST_SHARED_SECONDS = 0.25
+
+
+class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    recording: str
+    """A digest of its content, or else its absolute path."""
+    start: float
+    end: float
+    channel: int | None = None
+    """None for the mean of all."""
+
+    @property
+    def is_by_content(self) -> bool:
+        return not self.recording.startswith("/")
+
+    def part(self, first_share: float, last_share: float) -> "Span":
+        length = self.end - self.start
+        start, end = (round(self.start + share * length, 4) for share in (first_share, last_share))
+        return Span(self.recording, start, end, self.channel)
+
+    def shared_seconds(self, other: "Span") -> float:
+        channels = {self.channel, other.channel} - {None}
+        if self.recording != other.recording or len(channels) > 1:
+            return 0.0
+        return max(min(self.end, other.end) - max(self.start, other.start), 0.0)
+
+    def repeats(self, other: "Span") -> bool:
+        """Whether most of the shorter one lies in the other."""
+        return self.shared_seconds(other) > min(self.end - self.start, other.end - other.start) / 2
+
+    def overlaps(self, other: "Span") -> bool:
+        """Neighbours whose edges merely brush do not."""
+        return self.shared_seconds(other) > _LEAST_SHARED_SECONDS or self.repeats(other)

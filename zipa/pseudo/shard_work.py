@@ -1,0 +1,153 @@
+"""Bringing one shard of the store up to date, with as little work as will do."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from zipa.audio.read import Recording
+from zipa.data.cuts import Cut
+from zipa.data.digests import waveform_digest
+from zipa.data.lhotse_audio import LhotseAudio
+from zipa.data.manifests import Supervision
+from zipa.data.pointers import Excerpt, Pointer
+from zipa.data.shar import ShardWriter, audio_members
+from zipa.errors import UNREADABLE, AudioError, ZipaError
+from zipa.files import remove, staged
+from zipa.inference.transcriber import Transcriber, transcribe_with_all
+from zipa.ipa.languages import language_code
+from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, state_of, to_be_copied
+from zipa.pseudo.store import Hypothesis, Listing, StoredShard, Teacher, relative_to, with_path
+from zipa.report import Report
+
+_SAME_LENGTH_SECONDS = 0.02
+
+
+def is_up_to_date(shard: PoolShard, stored: StoredShard, teachers: Sequence[Teacher]) -> bool:
+    """If its files have only been touched or copied, the store takes note of their new state."""
+    listing = stored.listing()
+    if listing is None or not all(stored.hypotheses(teacher).keys() >= set(listing.heard) for teacher in teachers):
+        return False
+    if listing.state == (state := _state(shard, stored)):
+        return stored.is_there(teachers)
+    if UNREADABLE in listing.report.dropped_items:  # it may have been mended
+        return False
+    try:
+        for cut, found in zip(listing.cuts, stored.located(listing.cuts, shard.base), strict=True):
+            cut.audio = _confirmed(cut.audio, found.audio)
+    except AudioError:
+        return False
+    stored.write_listing(replace(listing, state=state))
+    return stored.is_there(teachers)
+
+
+def label_shard(
+    shard: PoolShard, stored: StoredShard, teachers: Sequence[Teacher], load: Callable[[Teacher], Transcriber]
+) -> None:
+    """Read the shard's audio, and run the teachers on what they have not heard before."""
+    heard = [_Hypotheses(shard, stored, teacher) for teacher in teachers]
+
+    def listen(chosen: list[_Hypotheses]) -> Listing:
+        listing, asked = Listing([], [], Report()), []
+
+        def unheard() -> Iterator[Recording]:
+            for name, clip in _listed(shard, stored, listing):
+                lacking = [own for own in heard if not own.has(name, clip)]
+                if any(own in chosen for own in lacking):
+                    asked.append(name)
+                    yield Recording(clip.waveform)
+
+        for number, results in enumerate(_transcribe([load(own.teacher) for own in chosen], unheard())):
+            for own, hypothesis in zip(chosen, results, strict=True):
+                own.by_digest.setdefault(asked[number], hypothesis)
+        return listing
+
+    # A teacher that has heard the shard before is loaded only if some of the audio turns out to be new to it.
+    listing = listen([own for own in heard if not (own.by_digest or own.inherited)])
+    if behind := [own for own in heard if not own.by_digest.keys() >= set(listing.heard)]:
+        listing = listen(behind)
+    for own in heard:
+        stored.add(own.teacher, own.by_digest)
+    stored.write_listing(replace(listing, state=_state(shard, stored)))
+
+
+class _Hypotheses:
+    """What one teacher has made of a shard."""
+
+    def __init__(self, shard: PoolShard, stored: StoredShard, teacher: Teacher) -> None:
+        self.teacher = teacher
+        self.by_digest = stored.hypotheses(teacher)
+        self.inherited: dict[str, tuple[Cut, Hypothesis]] = {}
+        """By id, from the same shard as 0.2.0 stored it."""
+        with suppress(ZipaError, OSError):
+            old = StoredShard(stored.folder.with_name(shard.version_1_key()))
+            cuts, (hypotheses,), _ = old.labelled([teacher])
+            self.inherited = {cut.id: (cut, hypothesis) for cut, hypothesis in zip(cuts, hypotheses, strict=True)}
+
+    def has(self, name: str, clip: Clip) -> bool:
+        if name not in self.by_digest and clip.cut.id in self.inherited:
+            cut, hypothesis = self.inherited[clip.cut.id]
+            if abs(cut.seconds - clip.cut.seconds) < _SAME_LENGTH_SECONDS:
+                self.by_digest[name] = hypothesis
+        return name in self.by_digest
+
+
+def _transcribe(transcribers: list[Transcriber], recordings: Iterator[Recording]) -> Iterator[list[Hypothesis]]:
+    if not transcribers:
+        yield from ([] for _ in recordings)
+        return
+    for results in transcribe_with_all(transcribers, recordings):
+        assert not isinstance(results, AudioError)  # the clips have been read already
+        yield [Hypothesis(x.text, np.rint(255 * x.confidences()).astype(np.uint8).tobytes()) for x in results]
+
+
+def _listed(shard: PoolShard, stored: StoredShard, listing: Listing) -> Iterator[tuple[str, Clip]]:
+    """Each usable clip with the digest of its waveform. They are entered in `listing`, and copied if need be."""
+    ids: set[str] = set()
+    copied: list[int] = []
+    with ExitStack() as stack:
+        writer = None
+        for clip in shard.clips():
+            if isinstance(clip, Unreadable):
+                listing.report.drop(language_code(clip.language), clip.id, UNREADABLE, clip.detail)
+                continue
+            cut = replace(clip.cut, language=language_code(clip.cut.language))
+            if cut.id in ids or not len(clip.waveform):
+                listing.report.drop(cut.language, cut.id, "duplicate id" if cut.id in ids else "no speech heard")
+                continue
+            ids.add(cut.id)
+            if isinstance(cut.audio, Excerpt) and cut.audio.pointer == TO_BE_COPIED:
+                writer = writer or _copier(stored, stack)
+                writer.add(Supervision(str(len(copied))), clip.waveform)
+                cut.audio = to_be_copied(cut.id, clip.waveform)
+                copied.append(len(listing.cuts))
+            listing.cuts.append(with_path(cut, partial(relative_to, shard.base)))
+            listing.heard.append(name := waveform_digest(clip.waveform))
+            yield name, clip
+    for row, member in zip(copied, audio_members(stored.copies) if copied else (), strict=True):
+        pointer = Pointer("", member.offset, member.size, digest=member.digest)
+        listing.cuts[row].audio = replace(listing.cuts[row].audio, pointer=pointer)
+
+
+def _copier(stored: StoredShard, stack: ExitStack) -> ShardWriter:
+    archive = stack.enter_context(staged(stored.copies))
+    manifest = stored.folder / ".copies"  # the listing takes its place
+    stack.callback(remove, manifest)
+    return stack.enter_context(ShardWriter(manifest, archive))
+
+
+def _state(shard: PoolShard, stored: StoredShard) -> str:
+    return state_of([stored.copies], shard.state)
+
+
+def _confirmed(listed: Excerpt | LhotseAudio, found: Excerpt | LhotseAudio) -> Excerpt:
+    """Raises `AudioError` unless the audio is as it was."""
+    assert isinstance(listed, Excerpt) and isinstance(found, Excerpt)
+    if not found.pointer.zip_member:  # a zip's checksums are part of the shard's key
+        found.verify()
+    if not found.pointer.checksum:
+        return listed
+    return replace(listed, pointer=replace(listed.pointer, modified=Path(found.pointer.path).stat().st_mtime_ns))
