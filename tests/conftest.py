@@ -10,6 +10,7 @@ from zipa.cli import run
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
 from zipa.kernels.choice import use_kernels
+from zipa.pseudo.labelling import Ensemble
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -89,3 +90,26 @@ def fresh_start():
     use_kernels(False)
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False
+
+
+@pytest.fixture
+def ok(zipa_cli, tmp_path, monkeypatch):
+    """Run a command line in `tmp_path`, check its status, and return its messages."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, *more, status=0):
+        words = line.split()
+        defaults = {"prepare": ["--jobs=1"], "train": ["--config=cr-ctc-tiny", "--device=cpu", *MICRO]}
+        found, _, messages = zipa_cli(words[0], *defaults.get(words[0], ()), *words[1:], *more)
+        assert found == status, messages
+        return messages
+
+    return call
+
+
+@pytest.fixture
+def teachers_run(monkeypatch):
+    """The names of the teachers that have been loaded to label something."""
+    names, load = [], Ensemble.transcriber
+    monkeypatch.setattr(Ensemble, "transcriber", lambda s, t, d: names.append(t.name) or load(s, t, d))
+    return names

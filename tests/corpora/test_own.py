@@ -142,7 +142,7 @@ def test_an_interrupted_preparation_carries_on_by_shard(many, prepared, zipa_cli
     written, write = [], preparation._write
 
     def watched(utterances, *rest):
-        if utterances[0].id >= "../u.4" and interrupted:
+        if utterances[0].id >= "__/u.4" and interrupted:
             raise KeyboardInterrupt
         written.append(utterances[0].id)
         return write(utterances, *rest)
@@ -153,7 +153,7 @@ def test_an_interrupted_preparation_carries_on_by_shard(many, prepared, zipa_cli
     assert not (tmp_path / "prepared/train").exists()
     interrupted = False
     labels, report = prepared("table", many, *ALL_TRAIN)
-    assert len(labels["train"]) == report["total"]["kept"] == 7 and written == [f"../u.{i}" for i in (0, 2, 4, 6)]
+    assert len(labels["train"]) == report["total"]["kept"] == 7 and written == [f"__/u.{i}" for i in (0, 2, 4, 6)]
 
 
 def test_workers_write_what_lhotse_reads(many, prepared, tmp_path):
@@ -171,6 +171,7 @@ def test_a_folder_of_the_user_s_is_never_replaced(many, zipa_cli, tmp_path):
 
 def test_combining_and_describing(many, zipa_cli, tmp_path):
     for name, split in (("one", "train"), ("two", "train-more"), ("three", "test")):
+        put(many.with_name("my talk.wav"), sound())
         zipa_cli("prepare", "table", many, "--out", tmp_path / name, "--split", split, "--licence", name, "--jobs", 1)
     assert (
         zipa_cli("combine", *(tmp_path / name for name in ("one", "two", "three")), "--out", tmp_path / "all")[0] == 0

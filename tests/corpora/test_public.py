@@ -123,3 +123,18 @@ def test_real_speechocean_is_split_by_speaker(prepared):
     speakers = [{name[1:5] for name in split} for split in labels.values()]
     assert report["total"]["kept"] == 2500 and sum(map(len, speakers)) == len(set().union(*speakers)) == 125
     assert next(split["000010011"] for split in labels.values() if "000010011" in split).startswith("wi kɔl ɪt")
+
+
+def test_kazakh_recordings_of_one_name_keep_their_own_texts(prepared, tmp_path):
+    for part, text, seconds in (("audio2", "бір", 1), ("audio3", "екі", 2)):
+        miniatures.put(tmp_path / f"ksd/{part}/7/1_1.wav", miniatures.sound(seconds=seconds))
+        miniatures.put(tmp_path / f"ksd/{part}/all.json", f'[{{"wav": "top/{part}/7/1_1.wav", "text": "{text}"}}]')
+    prepared("openslr", tmp_path / "ksd", "--split", "train")
+    assert {cut.orthography: cut.seconds for cut in CutIndex(tmp_path / "prepared/train")} == {"бір": 1, "екі": 2}
+
+
+def test_kaldi_paths_from_the_top_of_an_espnet_recipe(prepared, tmp_path):
+    folder = miniatures.put(tmp_path / "asr1/dump/raw/test_timit/text.good", "a ka\n").parent
+    miniatures.put(folder / "data/a.wav", miniatures.sound())
+    miniatures.put(folder / "wav.scp", "a dump/raw/test_timit/data/a.wav\n")
+    assert prepared("prism", folder.parent)[0] == {"timit": {"a": "ka"}}

@@ -47,6 +47,24 @@ def test_mini(folders, tmp_path):
     assert (tmp_path / "a b/exp/cr-ctc/earlier/1/model/model.safetensors").exists()
 
 
+def test_a_stage_is_done_again_if_a_base_file_has_changed_or_a_shard_is_damaged(folders, tmp_path):
+    for name in ("zipa", "egs", "local", "tools"):
+        shutil.copytree(ROOT / name, tmp_path / "copy" / name)
+    miniatures.asterisk(tmp_path / "a b/download/asterisk")
+    recipe, archive = tmp_path / "copy/egs/mini", tmp_path / "a b/data/train/recording.000000.tar"
+    call(recipe / "prepare.sh", *folders, "--stop-stage", 2)
+    whole = archive.read_bytes()
+    archive.write_bytes(whole[:5000])
+    call(recipe / "prepare.sh", *folders, "--stop-stage", 2)
+    assert archive.read_bytes() == whole
+
+    put(recipe / "conf/cr-ctc.yaml", "base: common.yaml")
+    for seed in (1, 2):
+        put(recipe / "conf/common.yaml", f"base: cr-ctc-tiny\nseed: {seed}")
+        call(recipe / "train.sh", *folders, "--stop-stage", 1, *BRIEF)
+        assert f"seed: {seed}" in (tmp_path / "a b/exp/cr-ctc/config.yaml").read_text()
+
+
 def test_mini_s_large_setting(folders, tmp_path):
     miniatures.asterisk(tmp_path / "a b/download/asterisk")
     miniatures.fillets(tmp_path / "a b/download/fillets")

@@ -130,20 +130,26 @@ def test_a_non_finite_gradient_on_one_rank_is_skipped_on_all_and_a_run_of_them_s
 
 def test_unusable_cuts_are_counted_and_no_rank_waits(tmp_path):
     # Each has 56 frames, or 43 when it is sped up.
-    labels = {"dense": "ai" * 40, "repeats": "a" * 30, "sped-up": "ai" * 25, "empty": "", "corrupt": "ai"}
+    labels = {"dense": "ai" * 40, "repeats": "a" * 30, "sped-up": "ai" * 25, "empty": ""}
     bad = [(name, speak("aiuaiuai"), {"text": text}) for name, text in labels.items()]
     write_split(tmp_path / "data/train", [*bad, *utterances("good", 3)], per_shard=1)
-    archive = tmp_path / "data/train/recording.000004.tar"
-    archive.write_bytes(archive.read_bytes().replace(b"fLaC", b"oops"))
     run = Run(tmp_path, tmp_path / "data")
     run(*TWO, "max_steps=8", "max_duration=1.5", "batch_seconds=3", "augment.speeds=[1.3]")
     dropped = json.loads((run.exp / "report.json").read_text())["dropped_items"]
     assert {reason: set(items) for reason, items in dropped.items()} == {
         "more tokens than frames": {"dense", "repeats", "sped-up"},
         "empty label": {"empty"},
-        "unreadable audio": {"corrupt"},
     }
-    assert run.log()[-1]["skipped_steps"] == 0 and run.log()[-1]["cuts_left_out"] >= 5
+    assert run.log()[-1]["skipped_steps"] == 0 and run.log()[-1]["cuts_left_out"] >= 4
+
+
+def test_audio_that_one_rank_cannot_read_stops_all(tmp_path):
+    archive = write_split(tmp_path / "data", utterances("cut", 20)) / "recording.000000.tar"
+    data = bytearray(archive.read_bytes())
+    data[1000:3000] = bytes(2000)
+    archive.write_bytes(data)
+    (line,) = (x for x in Run(tmp_path, archive.parent)(*TWO, "max_steps=9", expected=2).splitlines() if "zipa:" in x)
+    assert "unreadable" in line and not (tmp_path / "exp/model").exists()
 
 
 def test_two_ranks_give_the_gradient_of_one_on_the_joined_batch(tmp_path):

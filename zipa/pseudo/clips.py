@@ -12,9 +12,7 @@ from msgspec.structs import replace
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.cutting import cut_at_pauses, cut_at_random
 from zipa.data.cuts import Cut
-from zipa.data.digests import waveform_digest
 from zipa.data.pointers import Excerpt, Layout, Pointer
-from zipa.data.spans import Span
 from zipa.files import digest, fingerprint
 
 CLIPS_PER_SHARD = 2000
@@ -61,13 +59,12 @@ def pieces(whole: Clip, cutting: str) -> Iterator[Clip]:
     """A recording of over 20 s is cut up. Each piece remembers its place in it."""
     cut, waveform = whole
     edges = cut_at_random(waveform, cut.id.encode()) if cutting == "random" else cut_at_pauses(waveform)
-    origins = (*cut.origins, Span(waveform_digest(waveform), 0.0, len(waveform) / SAMPLE_RATE))
     if len(edges) == 2:
-        yield Clip(replace(cut, origins=origins), waveform)
+        yield whole
         return
     for start, end in itertools.pairwise(edges):
         name = f"{cut.id}-{start // 16:08d}"
         first, last = start / SAMPLE_RATE, min(end / SAMPLE_RATE, cut.seconds)
         audio = replace(cut.audio, start=cut.audio.start + first, seconds=round(last - first, 7))
-        own = tuple(span.part(start / len(waveform), end / len(waveform)) for span in origins)
+        own = tuple(span.part(start / len(waveform), end / len(waveform)) for span in cut.origins)
         yield Clip(replace(cut, id=name, supervision_id=name, audio=audio, origins=own), waveform[start:end])

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from zipa.audio import SAMPLE_RATE
 from zipa.data.cuts import Cut
+from zipa.data.digests import waveform_digest
 from zipa.data.index import CutIndex
 from zipa.data.lhotse_audio import LhotseAudio
 from zipa.data.pointers import Excerpt
+from zipa.data.spans import Span
 from zipa.errors import AudioError
 from zipa.files import digest
 from zipa.pseudo import version_1
@@ -74,13 +77,16 @@ class _Group:
 
 
 def _loaded(cut: Cut) -> Clip:
-    audio = cut.audio
-    origins = tuple(span for span in cut.spans() if span.is_by_content)
-    excerpt = audio.as_excerpt() if isinstance(audio, LhotseAudio) else audio if audio.pointer.digest else None
-    waveform = (excerpt or audio).load()
-    if excerpt:
-        excerpt = replace(excerpt, pointer=excerpt.pointer.settled())
-    return Clip(replace(cut, audio=excerpt or to_be_copied(cut.id, waveform), origins=origins, fault=""), waveform)
+    """With a pointer that has a digest, or else marked to be copied."""
+    excerpt = cut.audio.as_excerpt() if isinstance(cut.audio, LhotseAudio) else cut.audio
+    waveform = (excerpt or cut.audio).load()
+    if excerpt and excerpt.pointer.digest:
+        audio = replace(excerpt, pointer=excerpt.pointer.settled())
+    else:
+        audio = to_be_copied(cut.id, waveform)
+    spans = [*cut.spans(), Span(waveform_digest(waveform), 0.0, len(waveform) / SAMPLE_RATE)]
+    origins = (span for span in spans if span.is_by_content and span.recording != audio.pointer.digest)
+    return Clip(replace(cut, audio=audio, origins=tuple(dict.fromkeys(origins)), fault=""), waveform)
 
 
 def _labels_of(cut: Cut) -> tuple[object, ...]:

@@ -15,7 +15,7 @@ import numpy as np
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.read import AUDIO_FILES, read_audio
 from zipa.data.cuts import Cut
-from zipa.data.digests import bytes_digest, file_digest
+from zipa.data.digests import bytes_digest, file_digest, waveform_digest
 from zipa.data.pointers import Excerpt, Pointer, point_at
 from zipa.data.spans import Span
 from zipa.errors import AudioError, ZipaError, some
@@ -51,10 +51,8 @@ def _decoded(recording: _Recording) -> Clip:
         waveform, excerpt, content = read_audio(audio), None, bytes_digest(audio)
     else:
         waveform, excerpt, content = _read(audio), point_at(audio, name), audio.found_digest()
-    seconds = len(waveform) / SAMPLE_RATE
-    return Clip(
-        Cut(name, _where(name, excerpt, waveform), "", language, origins=(Span(content, 0.0, seconds),)), waveform
-    )
+    origins = tuple(Span(own, 0.0, len(waveform) / SAMPLE_RATE) for own in (content, waveform_digest(waveform)))
+    return Clip(Cut(name, _where(name, excerpt, waveform), language=language, origins=origins), waveform)
 
 
 def _read(pointer: Pointer) -> np.ndarray:
