@@ -113,3 +113,9 @@ def teachers_run(monkeypatch):
     names, load = [], Ensemble.transcriber
     monkeypatch.setattr(Ensemble, "transcriber", lambda s, t, d: names.append(t.name) or load(s, t, d))
     return names
+
+
+@pytest.fixture(scope="session")
+def pseudo(tmp_path_factory):
+    """Further labelled cuts, which are in none of the splits of `corpus`."""
+    return write_corpus(tmp_path_factory.mktemp("pseudo"), more=12) / "more"

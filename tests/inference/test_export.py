@@ -95,7 +95,7 @@ def test_a_wrong_export_is_not_kept_and_another_model_is_not_replaced(exported, 
     )
     with pytest.raises(ZipaError, match="differs from PyTorch"):
         export.to_onnx(random_model(), tmp_path, "fp32")
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("[!.]*"))
 
 
 @pytest.mark.parametrize("name", ["zipa_ctc", "zipa_transducer"])

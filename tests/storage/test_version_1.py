@@ -20,6 +20,7 @@ from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
 
 RELEASE = "d5a9f44"
+SMALL = " ".join(setting.replace(" ", "") for setting in MICRO)
 POOLS = "--data pool/train --data raw --data voxlingua --data mms --data cuts.jsonl.gz"
 LINES = {
     "data": "prepare table field/list.tsv --jobs 1 --out data",
@@ -30,7 +31,7 @@ LINES = {
     "page": "report data",
     "pseudo": f"pseudo-label --teacher teacher {POOLS} --device cpu --keep 100 --out pseudo",
     "audit": "audit --teacher teacher --data data/train --device cpu --out audit",
-    "student": f"train --config cr-ctc-tiny --data all --pseudo pseudo --exp-dir exp/s {' '.join(MICRO)} max_steps=2",
+    "student": f"train --config cr-ctc-tiny --data all --pseudo pseudo --exp-dir exp/s {SMALL} max_steps=2",
     "decode": "decode --model exp/s --data all/data-test --out exp/s/decode/test",
     "results": "results exp",
     "analyse": "analyse exp/s/decode/test",

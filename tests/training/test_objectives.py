@@ -22,10 +22,10 @@ OBJECTIVES = {
 
 @pytest.mark.parametrize("encoder", ["zipformer", "e-branchformer", "hugging-face"])
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_every_parameter_learns(objective, encoder, train, corpus, tmp_path):
+def test_every_parameter_learns(objective, encoder, train, pseudo, tmp_path):
     chosen = {"zipformer": [], "e-branchformer": TINY_BRANCHFORMER}.get(encoder)
     chosen = [f"pretrained={tiny_wav2vec2(tmp_path / 'source')}"] if chosen is None else chosen
-    settings = "--pseudo", corpus / "test", "augment.start=0", "max_steps=2", "save_every=1", "optimiser.lr=0.01"
+    settings = "--pseudo", pseudo, "augment.start=0", "max_steps=2", "save_every=1", "optimiser.lr=0.01"
     folder = train("exp", *chosen, *OBJECTIVES[objective], *settings)
     entry = json.loads((folder / "log.jsonl").read_text())
     extra = {"ctc": "ctc", "joint": "decoder"}.get(objective, "intermediate")

@@ -81,12 +81,12 @@ def test_bf16_trains(train):
     assert entry["skipped_steps"] == 0 and entry["loss"] > 0
 
 
-def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(train, corpus, monkeypatch):
+def test_each_step_has_a_labelled_and_a_half_weighted_pseudo_labelled_batch(train, pseudo, monkeypatch):
     seen, step = [], Learner.step
     monkeypatch.setattr(Learner, "step", lambda s, b, *t: seen.append([x.weight for x in b]) or step(s, b, *t))
-    train("resumed", "--pseudo", corpus / "test", "max_steps=3")
+    train("resumed", "--pseudo", pseudo, "max_steps=3")
     assert seen == [[1, 0.5]] * 3
-    both = [weights(train(name, "--pseudo", corpus / "test", "max_steps=7")) for name in ("resumed", "straight")]
+    both = [weights(train(name, "--pseudo", pseudo, "max_steps=7")) for name in ("resumed", "straight")]
     torch.testing.assert_close(*both, rtol=0, atol=0)
 
 

@@ -7,20 +7,27 @@ from typing import BinaryIO
 
 import numpy as np
 
-_FLAC_MD5 = slice(26, 42)
-"""In the header: the MD5 of the decoded samples. An encoder that could not seek back leaves zeros."""
+FLAC_HEADER_BYTES = 42
+_FLAC_MD5 = slice(26, 34)
+"""In the header: the first half of the MD5 of the decoded samples. An encoder that could not seek back leaves zeros."""
 _WINDOW_BYTES = 512
 _READ_WHOLE_BYTES = 1 << 15
 _LARGE_BYTES = 1 << 22
 _DIGEST_BYTES = 8
 
 
+def flac_digest(opening: bytes) -> str:
+    """Empty unless the header has one."""
+    md5 = opening[_FLAC_MD5]
+    return md5.hex() if opening.startswith(b"fLaC") and any(md5) else ""
+
+
 def stretch_digest(file: BinaryIO, offset: int, size: int) -> str:
     """For FLAC, from the MD5 of its samples. Otherwise from the size, and from 8 or 64 windows that span the bytes."""
     file.seek(offset)
-    opening = file.read(min(_FLAC_MD5.stop, size))
-    if opening.startswith(b"fLaC") and any(opening[_FLAC_MD5]):
-        return opening[_FLAC_MD5][:_DIGEST_BYTES].hex()
+    opening = file.read(min(FLAC_HEADER_BYTES, size))
+    if known := flac_digest(opening):
+        return known
     sampled = hashlib.blake2b(b"%d" % size, digest_size=_DIGEST_BYTES)
     if size <= _READ_WHOLE_BYTES:
         sampled.update(opening + file.read(size - len(opening)))

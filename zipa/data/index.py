@@ -215,8 +215,10 @@ def _write_columns(shards: list[Shard], folder: Path) -> _Facts:
     for name in (*_COLUMNS, _RECORDS):
         (folder / name).touch()
     while chunk := list(itertools.islice(cuts, _CHUNK)):
+        _note(chunk, facts)
         for cut in chunk:
-            _note(cut, facts)
+            if cut.custom:
+                cut.custom = {key: cut.custom[key] for key in _KEPT_CUSTOM if key in cut.custom}
         faulty += [cut for cut in chunk if cut.fault]
         chunk = [cut for cut in chunk if not cut.fault]
         records = list(map(encode, chunk))
@@ -232,27 +234,24 @@ def _write_columns(shards: list[Shard], folder: Path) -> _Facts:
         for name, kind in _COLUMNS.items():
             with (folder / name).open("ab") as file:
                 file.write(np.asarray(columns[name], kind).tobytes())
+    for cut in faulty:
+        facts.left_out.drop(cut.language, cut.id, cut.fault)
     (folder / _FAULTY).write_bytes(encode(faulty))
     facts.languages, facts.digest = list(languages), content.hexdigest()[:24]
     return facts
 
 
-def _note(cut: Cut, facts: _Facts) -> None:
-    """Enter what must be known of a cut before any is read, and trim it for storing."""
-    if cut.fault:
-        facts.left_out.drop(cut.language, cut.id, cut.fault)
-    if cut.custom:
-        cut.custom = {key: cut.custom[key] for key in _KEPT_CUSTOM if key in cut.custom}
-    audio = cut.audio
-    if isinstance(audio, Excerpt):
-        facts.audio_folders.add(audio.pointer.path.rpartition("/")[0])
-        if audio.pointer.relative:
-            facts.audio_folders.add(audio.pointer.relative.rpartition("/")[0])
-        if audio.fault:
-            facts.unreadable += 1
-            facts.fault = facts.fault or audio.fault
-    elif not facts.command and (b'"command"' in audio.manifest or b'"pipe:' in audio.manifest):
-        facts.command = audio.command()
+def _note(cuts: list[Cut], facts: _Facts) -> None:
+    """Enter what has to be known of their audio before any of it is read."""
+    excerpts = [cut.audio for cut in cuts if isinstance(cut.audio, Excerpt)]
+    paths = {audio.pointer.path for audio in excerpts} | {audio.pointer.relative for audio in excerpts}
+    facts.audio_folders.update(path.rpartition("/")[0] for path in paths if path)
+    faults = [audio.fault for audio in excerpts if audio.fault]
+    facts.unreadable += len(faults)
+    facts.fault = facts.fault or next(iter(faults), "")
+    described = (cut.audio for cut in cuts if isinstance(cut.audio, LhotseAudio))
+    suspects = (audio for audio in described if b'"command"' in audio.manifest or b'"pipe:' in audio.manifest)
+    facts.command = facts.command or next(filter(None, map(LhotseAudio.command, suspects)), None)
 
 
 def _identity(cut: Cut) -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """Lhotse Shar: `cuts.NNNNNN.jsonl.gz`, with the audio in `recording.NNNNNN.tar` under the cuts' ids."""
 
+import os
 import re
 import tarfile
 from collections.abc import Iterator
@@ -8,10 +9,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
-from zipa.data.digests import as_pcm, stretch_digest, waveform_digest
+from zipa.data.digests import FLAC_HEADER_BYTES, as_pcm, flac_digest, stretch_digest, waveform_digest
 from zipa.data.manifests import AudioSource, Custom, CutManifest, Notes, RecordingManifest, Supervision, write_manifest
 from zipa.data.spans import Span
 from zipa.errors import ZipaError
@@ -19,7 +21,11 @@ from zipa.errors import ZipaError
 _BLOCK = tarfile.BLOCKSIZE
 _MANIFEST = re.compile(r"cuts((?:\.[^.]+)?)\.jsonl(\.gz)?")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.*?)\n(?:\d+ \w|\Z)", re.S)
-_NOT_AUDIO = (".json", ".nodata", ".nometa")
+_NOT_AUDIO = (b".json", b".nodata", b".nometa")
+_FILES = frozenset(tarfile.REGTYPE + tarfile.AREGTYPE)
+_READ_BYTES = 4 * _BLOCK
+"""One read takes in a cut's manifest, with its header, and the header and opening of the next cut's audio."""
+_LONGEST_HEADER = 1 << 16
 
 
 class Shard(NamedTuple):
@@ -28,7 +34,7 @@ class Shard(NamedTuple):
     """None where the cuts say where their audio is."""
 
 
-class Member(NamedTuple):
+class Member(msgspec.Struct, frozen=True, gc=False):
     """A cut's audio in an archive."""
 
     name: str
@@ -68,36 +74,44 @@ def audio_members(archive: Path) -> Iterator[Member]:
 
     Only a few fields of each header are read: `tarfile` would take ten times as long over millions of members.
     """
-    end = archive.stat().st_size
     position, long_name = 0, b""
-    with archive.open("rb", buffering=4 * _BLOCK) as file:
+    block, block_start = b"", 0
+    with archive.open("rb", buffering=0) as file:
+        descriptor, end = file.fileno(), archive.stat().st_size
         while position + _BLOCK <= end:
-            file.seek(position)
-            header = file.read(_BLOCK)
+            at = position - block_start
+            if at + _BLOCK + FLAC_HEADER_BYTES > len(block):
+                block, block_start, at = os.pread(descriptor, _READ_BYTES, position), position, 0
+            position += _BLOCK
             try:
-                size = int(header[124:136].strip(b"\0 "), 8)
+                size = int(block[at + 124 : at + 136].strip(b"\0 "), 8)
             except ValueError:
                 return
-            position += _BLOCK
             if not 0 <= size <= end - position:
                 return
-            kind = header[156:157]
-            if kind == tarfile.XHDTYPE:
-                long_name = found[1] if (found := _PAX_PATH.search(file.read(size))) else b""
-            elif kind == tarfile.GNUTYPE_LONGNAME:
-                long_name = file.read(size).rstrip(b"\0")
-            else:
-                name = (long_name or _short_name(header)).decode(errors="replace")
+            if (kind := block[at + 156]) in _FILES:
+                name = long_name or block[at : at + 100].rstrip(b"\0")
+                if size and not name.endswith(_NOT_AUDIO):
+                    if block[at + 345] and not long_name:
+                        name = _with_prefix(name, block[at : at + _BLOCK])
+                    opening = block[at + _BLOCK : at + _BLOCK + FLAC_HEADER_BYTES]
+                    content = flac_digest(opening) or stretch_digest(file, position, size)
+                    yield Member(name.rpartition(b".")[0].decode(errors="replace"), position, size, content)
                 long_name = b""
-                if kind in (tarfile.REGTYPE, tarfile.AREGTYPE) and size and not name.endswith(_NOT_AUDIO):
-                    yield Member(name.rpartition(".")[0], position, size, stretch_digest(file, position, size))
+            else:
+                long_name = _long_name(kind, os.pread(descriptor, min(size, _LONGEST_HEADER), position))
             position += -(-size // _BLOCK) * _BLOCK
 
 
-def _short_name(header: bytes) -> bytes:
-    name = header[:100].partition(b"\0")[0]
-    has_prefix = header[345] and header[257:265] == tarfile.POSIX_MAGIC
-    return header[345:500].partition(b"\0")[0] + b"/" + name if has_prefix else name
+def _with_prefix(name: bytes, header: bytes) -> bytes:
+    return header[345:500].rstrip(b"\0") + b"/" + name if header[257:265] == tarfile.POSIX_MAGIC else name
+
+
+def _long_name(kind: int, content: bytes) -> bytes:
+    """The name of the next member, if this one carries it."""
+    if kind == ord(tarfile.XHDTYPE) and (found := _PAX_PATH.search(content)):
+        return found[1]
+    return content.rstrip(b"\0") if kind == ord(tarfile.GNUTYPE_LONGNAME) else b""
 
 
 def member_name(name: str) -> str:

@@ -109,9 +109,12 @@ class _AudioFinder:
         self._archive = str(shard.archive.resolve()) if shard.archive else ""
         # A cut that has been through Lhotse still has our digest, although its audio may have been changed on purpose.
         self._checks_digests = is_prepared_split(shard.manifest.parent)
-        self._members: dict[str, deque[Member]] = defaultdict(deque)
-        for member in audio_members(shard.archive) if shard.archive else ():
-            self._members[member.name].append(member)
+        members = list(audio_members(shard.archive)) if shard.archive else []
+        self._members = {member.name: member for member in reversed(members)}
+        self._namesakes: dict[str, deque[Member]] = defaultdict(deque)
+        """Where cuts share an id, they take its members in turn."""
+        for member in members if len(self._members) < len(members) else ():
+            self._namesakes[member.name].append(member)
 
     def audio_of(self, manifest: CutManifest, line: bytes) -> Excerpt | LhotseAudio:
         recording = manifest.recording
@@ -147,8 +150,8 @@ class _AudioFinder:
         return replace(pointer, relative=_joined(self._folder, pointer.relative)) if pointer.relative else pointer
 
     def _take(self, name: str) -> Member | None:
-        members = self._members.get(name)
-        return members.popleft() if members else None
+        namesakes = self._namesakes.get(name)
+        return namesakes.popleft() if namesakes else self._members.get(name)
 
 
 @lru_cache(maxsize=16)

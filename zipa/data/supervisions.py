@@ -35,7 +35,7 @@ def fills(supervision: Supervision, cut: CutManifest) -> bool:
     if cut.duration is None:
         return False
     start, seconds = supervision.start or 0, supervision.duration or cut.duration
-    if not start and seconds == cut.duration and supervision.channel == cut.channel:
+    if not start and seconds == cut.duration and supervision.channel in (cut.channel, None):
         return True
     slack = min(_SLACK_SECONDS, seconds / 10)
     # One that has the cut's id and length may keep the start and channel that it had in the recording.
