@@ -222,7 +222,7 @@ def _write_columns(shards: list[Shard], folder: Path) -> _Facts:
         faulty += [cut for cut in chunk if cut.fault]
         chunk = [cut for cut in chunk if not cut.fault]
         records = list(map(encode, chunk))
-        content.update(encode(list(map(_identity, chunk))))
+        content.update(encode(_identity(chunk)))
         with (folder / _RECORDS).open("ab") as file:
             columns = {
                 "end": file.tell() + np.cumsum(list(map(len, records))),
@@ -249,12 +249,15 @@ def _note(cuts: list[Cut], facts: _Facts) -> None:
     faults = [audio.fault for audio in excerpts if audio.fault]
     facts.unreadable += len(faults)
     facts.fault = facts.fault or next(iter(faults), "")
-    described = (cut.audio for cut in cuts if isinstance(cut.audio, LhotseAudio))
-    suspects = (audio for audio in described if b'"command"' in audio.manifest or b'"pipe:' in audio.manifest)
+    suspects = [cut.audio for cut in cuts if isinstance(cut.audio, LhotseAudio) and not cut.audio.is_one_file]
     facts.command = facts.command or next(filter(None, map(LhotseAudio.command, suspects)), None)
 
 
-def _identity(cut: Cut) -> tuple[object, ...]:
-    audio = cut.audio
-    content = (audio.pointer.digest, audio.pointer.checksum) if isinstance(audio, Excerpt) else None
-    return cut.id, cut.label, cut.language, cut.custom, cut.weight, audio.start, audio.seconds, audio.channels, content
+def _identity(cuts: list[Cut]) -> list[list[Any]]:
+    """All that training takes from them, but for where their audio lies."""
+    pointers = [cut.audio.pointer for cut in cuts if isinstance(cut.audio, Excerpt)]
+    return [
+        [(cut.id, cut.label, cut.language, cut.custom, cut.weight) for cut in cuts],
+        [(cut.audio.start, cut.audio.seconds, cut.audio.channels) for cut in cuts],
+        [(pointer.digest, pointer.checksum) for pointer in pointers],
+    ]

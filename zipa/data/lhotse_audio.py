@@ -29,6 +29,8 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
     start: float
     """Within the cut. It is negative for a supervision that began in the window before."""
     seconds: float
+    is_one_file: bool = False
+    """With no transform, so that it need not be searched for commands."""
     channels: tuple[int, ...] = ()
     """Those to average, if not all of the cut's."""
     muted: tuple[int, ...] = ()
@@ -57,6 +59,8 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
 
     def command(self) -> str | None:
         """A shell command that loading would run."""
+        if b"command" not in self.manifest and b"pipe:" not in self.manifest:
+            return None
         return next((source["source"] for source in _sources(json.loads(self.manifest)) if _is_command(source)), None)
 
     def files(self) -> list[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -107,7 +108,7 @@ def as_tuple(channels: Channels | None) -> tuple[int, ...]:
 def manifest_lines(path: Path) -> Iterator[bytes]:
     try:
         with io.BufferedReader(gzip.open(path), 1 << 18) if path.suffix == ".gz" else path.open("rb") as file:
-            yield from (line for line in file if not line.isspace())
+            yield from itertools.filterfalse(bytes.isspace, file)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise ZipaError(f"{path} is damaged: {error}") from None
 

@@ -45,7 +45,9 @@ def read_cuts(shards: Iterable[Shard]) -> Iterator[Cut]:
     """A supervision that several cuts carry comes once. Those that no cut holds whole come last."""
     seen = _Sightings()
     for shard in shards:
-        for manifest, audio in manifests_with_audio(shard):
+        audio_of = _AudioFinder(shard).audio_of
+        for manifest, line in parse_manifests(_lines(shard.manifest), shard.manifest):
+            audio = audio_of(manifest, line)
             if manifest.custom and manifest.custom.dropped:  # 0.2.0 kept the lines of the cuts that it rejected
                 continue
             supervisions = manifest.supervisions
@@ -123,9 +125,11 @@ class _AudioFinder:
             channels = as_tuple(manifest.channel)
             own = channels if channels != layout.channels else ()
             return Excerpt(self._nearest(manifest.id, pointer), layout, manifest.start or 0.0, manifest.seconds, own)
-        if self._archive or (recording and recording.sources and recording.sources[0].type == "shar"):
+        kind = recording.sources[0].type if recording and len(recording.sources) == 1 else None
+        if self._archive or kind == "shar":
             return self._in_archive(manifest)
-        return LhotseAudio(line, self._folder, 0.0, manifest.seconds)
+        is_one_file = kind == "file" and not (recording and recording.transforms)
+        return LhotseAudio(line, self._folder, 0.0, manifest.seconds, is_one_file)
 
     def _in_archive(self, manifest: CutManifest) -> Excerpt:
         if not self._archive:
@@ -150,8 +154,9 @@ class _AudioFinder:
         return replace(pointer, relative=_joined(self._folder, pointer.relative)) if pointer.relative else pointer
 
     def _take(self, name: str) -> Member | None:
-        namesakes = self._namesakes.get(name)
-        return namesakes.popleft() if namesakes else self._members.get(name)
+        if self._namesakes and self._namesakes[name]:
+            return self._namesakes[name].popleft()
+        return self._members.get(name)
 
 
 @lru_cache(maxsize=16)
