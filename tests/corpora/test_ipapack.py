@@ -5,6 +5,7 @@ import pytest
 from commands import ZIPA, call
 from lhotse import CutSet
 from local_hub import serving
+from synthetic import write_split
 
 from zipa.data.index import CutIndex
 
@@ -75,9 +76,22 @@ def test_downloading_checks_the_space_and_carries_on(release, tmp_path):
         assert "carries on" in call(*command, env=hub.env, expected=2)[1]
         hub.withheld = set()
         assert "12 files" in call(*command, env=hub.env)[1]
+        mine = miniatures.put(tmp_path / "mine/librispeech_shar/dev-clean/recording.000000.tar", "mine")
+        assert "move it away" in call(*command, "--out", tmp_path / "mine", env=hub.env, expected=2)[1]
+    assert mine.read_text() == "mine"
     assert len(hub.fetched) == len(set(hub.fetched)) == 12
     for path in (release / "librispeech_shar").rglob("*.*"):
         assert (out / path.relative_to(release)).read_bytes() == path.read_bytes()
+
+
+def test_a_split_that_loses_no_cut_stays_ordinary_shar_and_test_audio_is_known_under_another_id(
+    release, prepared, tmp_path
+):
+    test_audio = CutIndex(release / "aishell_shar/test").audio(0)
+    write_split(release / "aishell_shar/train", [("renamed", test_audio, {"text": "aiuaiu"})])
+    assert "renamed" in prepared("ipapack", release)[1]["dropped_items"]["also in a held-out set"]
+    assert (tmp_path / "prepared/dev/recording.000001.tar").is_symlink()
+    assert len([cut.load_audio() for cut in CutSet.from_shar(in_dir=tmp_path / "prepared/dev")]) == 4
 
 
 def test_a_test_folder_that_is_named_directly_stays_a_test(release, prepared, tmp_path):

@@ -128,3 +128,15 @@ def test_an_unfinished_run_is_not_filtered(tmp_path):
     (stored(tmp_path, {"a": ("eng", "pa", "pa")}) / "s0/k1.json.gz").unlink()
     with pytest.raises(ZipaError, match="1 of 1 shards"):
         filter_labels(tmp_path, Rule(), 1)
+
+
+def test_a_language_that_only_one_of_two_teachers_hears_is_kept(tmp_path):
+    rows = {"easy": ("eng", "pa", "pa"), "hard": ("ktz", sure(""), sure("ǃa", 30, 40))}
+    assert kept(stored(tmp_path, rows), Rule()) == {"easy": "pa", "hard": "ǃa"}
+
+
+def test_the_paper_s_options_still_mean_one_threshold(zipa_cli, tmp_path):
+    stored(tmp_path, {"a": ("eng", "pa", "pa")})
+    for options, per_language in (([], True), (["--total", "--label-from", 1], False)):
+        assert zipa_cli("filter", tmp_path, *options)[0] == 0
+        assert json.loads((tmp_path / "report.json").read_text())["rule"]["per_language"] == per_language

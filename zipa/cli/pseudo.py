@@ -29,7 +29,11 @@ _teacher_options = together(
 _rule_options = together(
     click.option("--keep", type=click.FloatRange(0, 100, min_open=True), default=80.0, help="The percentile to keep."),
     click.option("--per-phone/--total", default=True, help="Whether a distance is divided by the length."),
-    click.option("--per-language/--overall", default=True, help="Whether each language has its own threshold."),
+    click.option(
+        "--per-language/--overall",
+        default=None,
+        help="Whether each language has its own threshold. It has, unless --total.",
+    ),
     click.option("--label-from", type=COUNT, help="Take this teacher's label, counted from 1. Default: a vote."),
 )
 _RULE = ("keep", "per_phone", "per_language", "label_from")
@@ -58,7 +62,7 @@ def pseudo_label(out: Path, no_filter: bool, **options: Any) -> int:
 def filter_labels(folder: Path, **rule: Any) -> int:
     """Choose again among the labels in FOLDER, without running any teacher.
 
-    ZIPA's rule is --total --overall --label-from 1.
+    ZIPA's rule is --total --label-from 1.
     """
     return _filter(folder, rule)
 
@@ -113,6 +117,8 @@ def _filter(folder: Path, rule: dict[str, Any]) -> int:
     from zipa.processes import available_cores
     from zipa.pseudo import filtering
 
+    if rule["per_language"] is None:
+        rule["per_language"] = rule["per_phone"]  # --total is ZIPA's rule, which has one threshold
     report, rates = filtering.filter_labels(folder, filtering.Rule(**rule), available_cores())
     log.info("%s; see %s", report.summary(), folder / "report.html")
     for name, rate in rates.items():

@@ -109,7 +109,8 @@ class HeldOut:
 
 def held_out_sets(data: Path) -> list[Path]:
     """The dev and test splits of the corpus that `data` is or belongs to, and the corpora in its `eval` folder."""
-    folder = prepared_folder(data) or data
+    is_split = is_training(data.name) and any(map(is_manifest, data.glob("cuts.*")))
+    folder = prepared_folder(data) or (data.absolute().parent if is_split else data)
     provenance = read_provenance(folder) if folder.is_dir() else None
     listed = [folder / split for split in provenance.splits if not is_training(split)] if provenance else []
     named = [path for path in folder.glob("*") if split_named(path.name) in ("dev", "test")]

@@ -1,6 +1,7 @@
 """How far apart several transcripts of the same utterances are, and what they say in common."""
 
 import itertools
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,10 +50,14 @@ class Transcripts:
     def voted(self) -> list[str]:
         """Each utterance as most teachers have it, phone by phone. A tie goes to the more confident."""
         strings, confidences = self._phones.as_strings(), self._confidences()
-        return [
-            vote([strings[i] for i in rows], [confidences[i] for i in rows]).translate(self._phones.names)
-            for rows in self._rows.T.tolist()
-        ]
+        labels = []
+        for rows in self._rows.T.tolist():
+            label = vote([strings[i] for i in rows], [confidences[i] for i in rows])
+            heard = [i for i in rows if strings[i]]
+            if not label and 2 * len(heard) >= len(rows):  # or a language that one of two teachers misses would be lost
+                label = strings[max(heard, key=lambda i: statistics.fmean(confidences[i]))]
+            labels.append(label.translate(self._phones.names))
+        return labels
 
     def _confidences(self) -> list[Sequence[float]]:
         """For each phone of each transcript."""

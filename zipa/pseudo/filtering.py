@@ -16,6 +16,7 @@ from zipa.data.linking import write_pointing
 from zipa.data.provenance import FILE_NAME, Contents, Ingredient, write_provenance
 from zipa.data.shar import shard_paths
 from zipa.errors import ZipaError, some
+from zipa.ipa.languages import UNKNOWN
 from zipa.outputs import Output
 from zipa.pages import write_page
 from zipa.processes import parallel_map
@@ -98,7 +99,7 @@ def filter_labels(folder: Path, rule: Rule, jobs: int) -> Filtered:
         facts = {"teachers": run.teachers, "sources": run.sources, "rule": asdict(rule), "thresholds": thresholds}
         report.write(draft, **facts, **rates)
         _write_page(draft / "report.html", folder.resolve().name, report, measured, facts)
-    if lost := [code for code, tally in report.languages.items() if code in thresholds and not tally.kept]:
+    if lost := [code for code, tally in report.languages.items() if not tally.kept and code != UNKNOWN]:
         log.warning("no label was kept for the languages %s", some(lost))
     return Filtered(report, rates)
 

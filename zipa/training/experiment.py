@@ -202,7 +202,8 @@ class Experiment:
             training = Training(progress.settings, progress.data_digest, progress.step)
             write_json(draft / "model" / _TRAINING, msgspec.to_builtins(training))
             flush_to_disk(draft / "model")
-            if _is_whole(finished) and model_digest(open_model(finished)) != model_digest(model):
+            is_same = _is_whole(finished) and model_digest(open_model(finished)) == model_digest(model)
+            if finished.exists() and not is_same:
                 kept = finished.rename(self._new_aside() / "model")
                 log.info("the earlier model is now in %s", kept)
         return steps
