@@ -12,9 +12,9 @@ from miniatures import put
 
 from zipa.corpora.base import Utterance
 from zipa.corpora.splitting import split_for, with_dev_of_at_least, with_held_out
-from zipa.data.held_out import split_named
 from zipa.data.index import CutIndex
 from zipa.data.plan import Plan
+from zipa.data.splits import split_named
 from zipa.errors import HELD_OUT
 
 
@@ -52,7 +52,14 @@ def test_a_split_does_not_depend_on_the_order_of_the_corpus(order):
 
 def test_the_names_of_splits():
     names = {"dt05_real": "dev", "et05_real": "test", "tst": "test", "eval2000": "test", "test_dev93": "test"}
-    names |= {"tr05_simu": "train", "train_et": "train", "Dev-Clean": "dev", "et": None, "latest": None}
+    names |= {
+        "tr05_simu": "train",
+        "train_et": "train",
+        "Dev-Clean": "dev",
+        "et": None,
+        "train_no_dev": "train",
+        "latest": None,
+    }
     assert {name: split_named(name) for name in names} == names
 
 
@@ -133,13 +140,38 @@ def test_lhotse_s_copies_of_a_test_cut(form, ok, tmp_path):
     assert dropped(tmp_path / "data")[HELD_OUT] == dropped(tmp_path / "exp")[HELD_OUT] == ["u000_sp0.9"]
 
 
+def test_a_test_set_stays_one_under_any_name(field, ok, trained, tmp_path):
+    ok("prepare table exam/list.tsv --split doreco --out training-corpus")
+    ok("prepare table field/list.tsv --split train --out b")
+    ok("prepare table --split test --out b/eval/x", record(tmp_path / "x", [30]))
+    ok("combine training-corpus b --out all")
+    ok("combine all --out again")
+    ok("prepare lhotse again --ipa --out anew")
+    assert len(labels(tmp_path / "again/train")) == len(labels(tmp_path / "anew/train")) == 9
+
+    free, held = (Recording.from_file(tmp_path / name).to_cut() for name in ("field/u011.wav", "x/u030.wav"))
+    CutSet([free.append(held).with_id("joined"), free]).to_file("cuts.jsonl")
+    ok(f"pseudo-label --teacher {trained} --data x --data cuts.jsonl --keep 100 --out pseudo")
+    ok("train --data again --pseudo pseudo --exp-dir exp --max-steps 1 data.min_seconds=0")
+    assert dropped(tmp_path / "exp")[HELD_OUT] == ["joined", "u030.wav"]
+    put(tmp_path / "b/eval/x/test/cuts.000000.jsonl.gz", "damaged")
+    assert "x/test" in ok("train --data again --exp-dir other", status=2)
+
+
+def test_clips_that_are_padded_to_one_length_are_not_taken_for_each_other(ok, tmp_path):
+    table = record(tmp_path / "field", range(30))
+    for number in range(30):
+        soundfile.write(tmp_path / f"field/u{number:03d}.wav", np.pad(take(number)[1], (4000, 300_000)), 16_000)
+    assert "kept 30 of 30" in ok("prepare table --out data", table) and (tmp_path / "data/test").exists()
+
+
 def test_an_epoch_holds_each_part_as_often_as_its_weight_says(ok, tmp_path):
     for name, numbers in {"rare": range(4), "plain": range(10, 14), "common": range(20, 28)}.items():
         ok(f"prepare table --split train --out {name}", record(tmp_path / "raw" / name, numbers))
     assert "rare, plain" in ok("combine rare plain --weight rear=3 --out all", status=2)
     assert "above 0" in ok("combine rare plain --weight rare=0 --out all", status=2)
     ok("combine rare plain common --weight rare=3 --weight common=0.5 --out all")
-    assert all(path.is_symlink() for path in tmp_path.glob("all/train/*.tar"))
+    assert sum(cut.load_audio().size > 0 for cut in CutSet.from_shar(in_dir="all/train")) == 16
     index = CutIndex(tmp_path / "all/train")
     plan = Plan(np.arange(16), index.samples, index.language_ids, 64_000, 0, weights=index.weights)
     epochs = [np.bincount(plan.epoch(number, 1)[0], minlength=16) for number in range(12)]

@@ -68,6 +68,7 @@ KINDS = {
     "windows": lambda folder: talk(folder).cut_into_windows(1.0),
     "overlapping windows": lambda folder: talk(folder).cut_into_windows(3.0, hop=1.0),
     "channels": call,
+    "padded channels": lambda folder: call(folder).pad(duration=4),
     "a cut for each channel": lambda folder: CutSet(call(folder)[0].to_mono()),
     "resampled": lambda folder: talk(folder, 48_000).resample(16_000).trim_to_supervisions(keep_overlapping=False),
     "faster": lambda folder: talk(folder).perturb_speed(1.1, affix_id=False),
@@ -114,6 +115,18 @@ def test_a_supervision_that_shar_windows_have_divided_is_named_and_never_used(ok
     assert [cut.label for cut in CutIndex(tmp_path / "shar")] == ["ma", "si"]
     ok("prepare lhotse shar --ipa --split train --out prepared")
     assert dropped(tmp_path / "prepared") == {PARTIAL: ["talk-0-0-lo", "talk-0-1-lo"]}
+
+
+def test_copies_that_share_a_supervision_are_all_kept(ok, tmp_path):
+    (CutSet(singles(tmp_path)) + with_noise(tmp_path)).to_file("cuts.jsonl")
+    assert "kept 6 of 6" in ok("prepare lhotse cuts.jsonl --ipa --split train --out prepared")
+
+
+def test_a_pool_s_manifest_that_now_names_another_channel_is_labelled_again(ok, trained, tmp_path):
+    for cut, word in zip(call(tmp_path)[0].truncate(offset=0.5, duration=1).to_mono(), ("ma", "lo"), strict=True):
+        CutSet([cut.drop_supervisions().with_id("same")]).to_file("cuts.jsonl")
+        ok("pseudo-label --out pseudo --data cuts.jsonl --teacher", trained)
+        assert word_in(CutIndex(tmp_path / "pseudo/train").audio(0)) == word
 
 
 def test_audio_is_found_by_id_when_a_manifest_is_filtered_or_reordered(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import soundfile
 from fieldwork import dropped, labels, record, snapshot, take
 from lhotse import CutSet, Recording, validate
+from lhotse.audio import AudioLoadingError
 from miniatures import put
 from synthetic import utterances, write_split
 
@@ -41,8 +42,33 @@ def test_labels_are_refused_once_their_pool_has_been_prepared_from_other_audio(c
     ok("prepare table --split train --out pool", record(tmp_path / "raw", **change))
     assert "no longer the audio that was labelled" in ok(STUDENT, 1, status=2)
     assert "pool has changed" in ok("filter pseudo", status=2)
+    with pytest.raises(AudioLoadingError):
+        next(iter(CutSet.from_shar(in_dir="pseudo/train"))).load_audio()
     label("pool/train")
     ok(STUDENT, 1)
+
+
+def test_the_filter_refuses_a_loose_file_that_has_been_replaced(label, ok, tmp_path):
+    label("raw")
+    record(tmp_path / "raw", [13], version=1)
+    assert "u013.wav" in ok("filter pseudo", status=2)
+
+
+def test_a_damaged_copy_in_the_store_is_made_again(label, teachers_run, tmp_path):
+    miniatures.mms(tmp_path / "mms", (tmp_path / "raw/u010.wav").read_bytes)
+    label("mms", status=1)  # the miniature has a damaged recording
+    (copies,) = tmp_path.glob("pseudo/hypotheses/*/copies.tar")
+    whole = copies.read_bytes()
+    flip(copies)
+    label("mms", status=1)
+    assert copies.read_bytes() == whole and len(teachers_run) == 1
+
+
+def test_a_licence_that_is_stated_later_reaches_the_finished_model(label, ok, tmp_path):
+    ok("train --data data --exp-dir exp --max-steps 1")
+    ok("prepare table labelled/list.tsv --split train --out data --licence CC-BY-NC-4.0")
+    assert "already trained" in ok("train --data data --exp-dir exp --max-steps 1")
+    assert "NON-COMMERCIAL" in (tmp_path / "exp/model/LICENCES.txt").read_text()
 
 
 def test_a_small_edit_of_a_long_recording_is_seen(label, teachers_run, tmp_path):
@@ -67,8 +93,11 @@ def test_a_combination_is_refused_once_a_part_has_changed(label, ok, tmp_path):
     ok("combine data pool --out all")
     ok("prepare table raw/list.tsv --split train --out pool")
     assert len(labels(tmp_path / "all/train")) == 14
-    ok("prepare table raw/list.tsv --split train --out pool --licence CC-BY-NC-4.0")
-    assert "zipa combine again" in ok("train --data all --exp-dir exp", status=2)
+    ok("combine all --out nested")
+    ok("prepare table --split train --out pool", record(tmp_path / "raw", [10], version=1))
+    for name in ("all", "nested"):
+        assert "zipa combine again" in ok(f"train --data {name} --exp-dir exp", status=2)
+    assert CutSet.from_shar(in_dir="all/train").to_eager()["u010"].supervisions[0].text == take(10, 1)[0]
 
 
 @pytest.mark.parametrize("data", ["data", "cuts.jsonl.gz"])

@@ -121,6 +121,15 @@ def test_extending_a_run_keeps_its_finished_model_and_the_user_s_files(project, 
     assert snapshot(project / "exp/earlier/1/model") == finished != snapshot(project / "exp/model") and notes.exists()
 
 
+def test_adapting_again_with_other_data_or_another_model_changes_nothing(project, zipa_cli, trained, ok):
+    assert zipa_cli(*"finetune --model model field/list.tsv --max-steps 1 --exp-dir exp".split())[0] < 2
+    before = snapshot(project / "exp")
+    assert "another model" in ok(f"finetune --model {trained} field/list.tsv --exp-dir exp", status=2)
+    record(project / "field", [0], version=1, keep_labels=True)
+    assert "other transcripts or audio" in ok("finetune --model model field/list.tsv --exp-dir exp", status=2)
+    assert snapshot(project / "exp") == before
+
+
 def test_a_replacement_that_was_cut_off_is_refused_until_it_is_done_again(tmp_path, monkeypatch):
     def write(text):
         with Output(tmp_path, "test").replacing("a", "b") as draft:

@@ -119,7 +119,8 @@ def test_a_run_resumes_and_every_command_takes_its_own_outputs_over(again, store
     again("data")
     with pytest.raises(ZipaError, match="prepared again"):
         CutIndex(stored / "all/train")
+    notebook = miniatures.put(stored / "exp/s/decode/test/analysis/analysis.ipynb", "mine")
     for name in ("ipapack", "all", "lang", "page", "decode", "results", "analyse", "export"):
         again(name)
     assert not any(cut.has_custom("dropped") for cut in CutSet.from_shar(in_dir="all/train"))
-    assert "stale" not in again("results")
+    assert "stale" not in again("results") and notebook.exists()

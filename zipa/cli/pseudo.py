@@ -52,6 +52,8 @@ def pseudo_label(out: Path, no_filter: bool, **options: Any) -> int:
     from zipa.pseudo.filtering import COMMAND, FILES
 
     rule = {name: options.pop(name) for name in _RULE}
+    if (rule["label_from"] or 0) > len(options["teachers"]):
+        raise ZipaError(f"there is no teacher {rule['label_from']}: --teacher names {len(options['teachers'])}")
     is_labelled = _label(Output(out, COMMAND, waits=True), FILES, **options)
     return _filter(out, rule) if is_labelled and not no_filter else Status.OK
 

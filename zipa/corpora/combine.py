@@ -11,9 +11,10 @@ from zipa.data.held_out import HeldOut, held_out_sets
 from zipa.data.index import CutIndex
 from zipa.data.linking import archive_of, write_pointing
 from zipa.data.pointers import Excerpt
-from zipa.data.provenance import FILE_NAME, Ingredient, Provenance, is_training, read_provenance
+from zipa.data.provenance import FILE_NAME, Ingredient, Provenance, read_provenance
 from zipa.data.shar import Shard
 from zipa.data.source import read_cuts, shards_of
+from zipa.data.splits import is_training, split_named
 from zipa.errors import HELD_OUT, UNREADABLE, ZipaError
 from zipa.files import digest, fingerprint
 from zipa.outputs import Output
@@ -67,7 +68,7 @@ def combine(
         common = str(linker.out), held_out.digest()
         written = drafts.write(linker.task(share, common) for share in shares)
         sources = [source for part in parts for source in part.provenance.sources]
-        made_from = [Ingredient.of(part.folder / FILE_NAME, out, "zipa combine again") for part in parts]
+        made_from = [ingredient for part in parts for ingredient in _ingredients(part, out)]
         settings = {"combined": [part.name for part in parts], "dev_from": list(dev_from), "weights": weights}
         drafts.publish(written, sources, report, settings, made_from)
     return report
@@ -87,14 +88,23 @@ def _parts(folders: Sequence[Path], out: Path, named: Sequence[str]) -> list[_Pa
     return parts
 
 
+def _ingredients(part: _Part, out: Path) -> Iterator[Ingredient]:
+    """The part, and whatever it was made from in turn."""
+    yield Ingredient.of(part.folder / FILE_NAME, out, "zipa combine again")
+    for ingredient in part.provenance.made_from:
+        for path in ingredient.place.candidates(part.folder)[:1]:
+            yield Ingredient.of(path, out, f"zipa combine again, once {part.name} has been made again")
+
+
 def _shares(part: _Part, dev_from: Sequence[str], weight: float) -> Iterator[_Share]:
     for split in part.provenance.splits:
         if is_training(split):
             target = "train"
-        elif split.startswith("dev") and (not dev_from or part.name in dev_from):
+        elif split.startswith("dev") and split_named(split) == "dev" and (not dev_from or part.name in dev_from):
             target = "dev"
         else:
             target = f"{part.name}-{split}".removeprefix("main-")
+            target += "-test" * is_training(target)  # for a part whose own name begins with `train`
         for shard in shards_of(part.folder / split):
             yield _Share(shard, target, weight if target == "train" else 1.0)
 
@@ -121,4 +131,5 @@ class _Linker:
                 cut.weight *= share.weight
                 kept.append(cut)
         write_pointing(manifest, kept, self.out / share.split)
-        return Outcome(report, len(kept), archive_of(share.shard, kept))
+        archive = archive_of(share.shard, kept) if share.weight == 1 else ""
+        return Outcome(report, len(kept), archive, archive and str(share.shard.manifest.resolve()))

@@ -11,17 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from zipa.console import log, progress_bar
-from zipa.data.linking import link_archives
-from zipa.data.provenance import (
-    FILE_NAME,
-    Contents,
-    Ingredient,
-    Source,
-    check_split_name,
-    read_provenance,
-    write_provenance,
-)
+from zipa.data.linking import link
+from zipa.data.provenance import FILE_NAME, Contents, Ingredient, Source, read_provenance, write_provenance
 from zipa.data.shar import Shard, archive_beside, shard_paths
+from zipa.data.splits import check_split_name
 from zipa.errors import ZipaError
 from zipa.files import flush_to_disk, remove, staged, write_json
 from zipa.outputs import Output
@@ -36,8 +29,10 @@ class Outcome(msgspec.Struct):
 
     report: Report
     cuts: int
-    link: str = ""
-    """An archive elsewhere that holds exactly its cuts."""
+    same_archive: str = ""
+    """One elsewhere that holds exactly its cuts."""
+    same_manifest: str = ""
+    """The one beside that, if it says the same. Linked together, they stay in step when both are made again."""
 
 
 Work = Callable[[Path, Path], Outcome]
@@ -116,8 +111,8 @@ class Drafts:
         with self._output.replacing(*replaced) as staging:
             for split, own_drafts in splits.items():
                 _assemble(own_drafts, staging / split, folder / split)
-                contents[split] = Contents.of(staging / split, settings)
-            write_provenance(staging, sources, contents, made_from, self.kept_splits)
+                contents[split] = Contents.of([draft.shard.manifest for draft in own_drafts], settings)
+            write_provenance(staging, sources, contents, made_from, self.kept_splits, folder if made_from else None)
             report.write(staging, **settings)
         remove(self._folder)
 
@@ -158,9 +153,14 @@ def _write_one(work: Work, folder: Path) -> None:
 def _assemble(drafts: list[Draft], staging: Path, split: Path) -> None:
     """Hard links leave the drafts whole, in case this is interrupted."""
     staging.mkdir()
-    for number, draft in enumerate(drafts):
-        for old, new in zip(draft.shard, shard_paths(staging, number), strict=True):
-            if old:
-                os.link(old, new)
-    if all(draft.outcome.link for draft in drafts):
-        link_archives(staging, [Path(draft.outcome.link) for draft in drafts], split)
+    is_linked = all(draft.outcome.same_archive for draft in drafts)
+    for number, (_, _, own, outcome) in enumerate(drafts):
+        manifest, archive = shard_paths(staging, number)
+        if is_linked and outcome.same_manifest:
+            link(manifest, Path(outcome.same_manifest), split)
+        else:
+            os.link(own.manifest, manifest)
+        if is_linked:
+            link(archive, Path(outcome.same_archive), split)
+        elif own.archive:
+            os.link(own.archive, archive)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from zipa.data.provenance import is_training
+from zipa.data.splits import is_training
 from zipa.errors import LabelError
 from zipa.files import digest
 from zipa.ipa.normalise import PLAIN, Style, as_label, normalise

@@ -9,9 +9,9 @@ from zipa.corpora.drafts import Draft, Drafts, Outcome, Task
 from zipa.data.held_out import HeldOut, held_out_sets, read_held_out
 from zipa.data.index import CutIndex
 from zipa.data.manifests import Supervision
-from zipa.data.provenance import is_training
 from zipa.data.shar import ShardWriter
 from zipa.data.source import read_cuts
+from zipa.data.splits import is_training
 from zipa.errors import HELD_OUT, ZipaError
 from zipa.files import digest
 

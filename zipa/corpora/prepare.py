@@ -19,9 +19,9 @@ from zipa.corpora.labelling import Labelling
 from zipa.corpora.leaks import without_held_out
 from zipa.data.digests import bytes_digest, file_digest, waveform_digest
 from zipa.data.manifests import Supervision
-from zipa.data.provenance import is_training
 from zipa.data.shar import ShardWriter, member_name
 from zipa.data.spans import Span
+from zipa.data.splits import is_training
 from zipa.errors import UNREADABLE, AudioError, LabelError
 from zipa.files import digest, fingerprint
 from zipa.g2p.choice import Converters

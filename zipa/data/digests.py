@@ -14,6 +14,9 @@ _WINDOW_BYTES = 512
 _READ_WHOLE_BYTES = 1 << 15
 _LARGE_BYTES = 1 << 22
 _DIGEST_BYTES = 8
+_OTHER = "x"
+"""Opens a digest that is not FLAC's."""
+_SILENT_VALUES, _LEAST_SOUNDING_WINDOWS = 4, 3
 
 
 def flac_digest(opening: bytes) -> str:
@@ -22,21 +25,38 @@ def flac_digest(opening: bytes) -> str:
     return md5.hex() if opening.startswith(b"fLaC") and any(md5) else ""
 
 
+def flac_test(digest: str, offset: int, path: str) -> str | None:
+    """A shell command that succeeds only if FLAC with this digest lies at `offset` of the quoted `path`."""
+    if len(digest) != 2 * _DIGEST_BYTES:
+        return None
+    expected = bytes.fromhex(digest).hex(" ")
+    return f"od -An -tx1 -j{offset + _FLAC_MD5.start} -N{_DIGEST_BYTES} {path} | grep -q '{expected}'"
+
+
 def stretch_digest(file: BinaryIO, offset: int, size: int) -> str:
     """For FLAC, from the MD5 of its samples. Otherwise from the size, and from 8 or 64 windows that span the bytes."""
     file.seek(offset)
     opening = file.read(min(FLAC_HEADER_BYTES, size))
     if known := flac_digest(opening):
         return known
-    sampled = hashlib.blake2b(b"%d" % size, digest_size=_DIGEST_BYTES)
-    if size <= _READ_WHOLE_BYTES:
-        sampled.update(opening + file.read(size - len(opening)))
-        return sampled.hexdigest()
-    windows = 8 if size < _LARGE_BYTES else 64
-    for number in range(windows):
-        file.seek(offset + (size - _WINDOW_BYTES) * number // (windows - 1))
-        sampled.update(file.read(_WINDOW_BYTES))
-    return sampled.hexdigest()
+    content = hashlib.blake2b(b"%d" % size, digest_size=_DIGEST_BYTES)
+    windows = _windows(file, offset, size) if size > _READ_WHOLE_BYTES else []
+    # Windows that fall on digital silence, as in clips padded to one length, tell no two files apart.
+    if sum(len(set(window)) > _SILENT_VALUES for window in windows[1:]) >= _LEAST_SOUNDING_WINDOWS:
+        content.update(b"".join(windows))
+        return _OTHER + content.hexdigest()
+    file.seek(offset)
+    for done in range(0, size, _LARGE_BYTES):
+        content.update(file.read(min(_LARGE_BYTES, size - done)))
+    return _OTHER + content.hexdigest()
+
+
+def _windows(file: BinaryIO, offset: int, size: int) -> list[bytes]:
+    count, windows = 8 if size < _LARGE_BYTES else 64, []
+    for number in range(count):
+        file.seek(offset + (size - _WINDOW_BYTES) * number // (count - 1))
+        windows.append(file.read(_WINDOW_BYTES))
+    return windows
 
 
 def file_digest(path: Path) -> str:

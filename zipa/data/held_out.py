@@ -9,22 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zipa.console import log
 from zipa.data.cuts import Cut
 from zipa.data.index import CutIndex
-from zipa.data.provenance import is_training, prepared_folder, read_provenance
+from zipa.data.provenance import prepared_folder, read_provenance
 from zipa.data.shar import is_manifest
 from zipa.data.spans import Span
-from zipa.errors import ZipaError
+from zipa.data.splits import is_training, split_named
 from zipa.files import digest
 
 _COPY_MARK = re.compile(r"^(sp)(\d\.\d+)-|^rev\d+-|_(sp|tp|vp)(\d\.\d+)|_rvb|-(?:reverb|noise|music|babble)$")
 """How Kaldi and Lhotse name a copy at another speed, tempo or volume, or with reverberation or noise."""
-_SPLIT_WORDS = {
-    "test": r"test|testing|testset|eval|evaluation|tst|et0\d|held[-_ ]?out",
-    "dev": r"dev|devel|development|devset|val|valid|validation|dt0\d",
-    "train": r"train|training|trainset|trn|tr0\d",
-}
 _MOST_FILES_READ = 100_000
 """In a larger manifest, files with no recorded digest are known by their paths alone."""
 
@@ -42,12 +36,6 @@ def original_of(name: str) -> Original:
         speed *= float(mark[2] or mark[4]) if (mark[1] or mark[3]) in ("sp", "tp") else 1.0
         name = name[: mark.start()] + name[mark.end() :]
     return Original(name, speed)
-
-
-def split_named(name: str) -> str | None:
-    """The split that a file or folder name stands for, if any."""
-    fitting = (split for split, words in _SPLIT_WORDS.items() if re.search(f"(?<![a-z])({words})(?![a-z])", name, re.I))
-    return next(fitting, None)
 
 
 class _Named(NamedTuple):
@@ -108,13 +96,15 @@ class HeldOut:
 
 
 def held_out_sets(data: Path) -> list[Path]:
-    """The dev and test splits of the corpus that `data` is or belongs to, and the corpora in its `eval` folder."""
+    """The dev and test splits of the corpus that `data` is or belongs to, and those in its own or its parts' `eval`."""
     is_split = is_training(data.name) and any(map(is_manifest, data.glob("cuts.*")))
     folder = prepared_folder(data) or (data.absolute().parent if is_split else data)
     provenance = read_provenance(folder) if folder.is_dir() else None
     listed = [folder / split for split in provenance.splits if not is_training(split)] if provenance else []
     named = [path for path in folder.glob("*") if split_named(path.name) in ("dev", "test")]
-    sets = {*listed, *named, *folder.glob("eval/*/*")}
+    ingredients = provenance.made_from if provenance else []
+    parts = [path.parent for ingredient in ingredients for path in ingredient.place.candidates(folder)[:1]]
+    sets = {*listed, *named, *(path for owner in (folder, *parts) for path in owner.glob("eval/*/*"))}
     # A held-out split that is given as the training data is meant to be trained on.
     others = (path for path in sorted(sets) if not data.resolve().is_relative_to(path.resolve()))
     return [path for path in others if not is_training(path.name) and any(map(is_manifest, path.glob("cuts.*")))]
@@ -123,10 +113,7 @@ def held_out_sets(data: Path) -> list[Path]:
 def read_held_out(sets: Iterable[Path]) -> HeldOut:
     held_out = HeldOut()
     for path in sets:
-        try:
-            held_out.add(path.name, CutIndex(path, run_commands=True))  # no audio is loaded
-        except ZipaError as error:
-            log.warning("cannot check that training has none of the audio of %s: %s", path, error)
+        held_out.add(path.name, CutIndex(path, run_commands=True))  # no audio is loaded
     return held_out
 
 

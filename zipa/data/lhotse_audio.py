@@ -33,6 +33,8 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
     """With no transform, so that it need not be searched for commands."""
     channels: tuple[int, ...] = ()
     """Those to average, if not all of the cut's."""
+    track: int | None = None
+    """The track of a mixed cut that has the supervision, and so the `channels`."""
     muted: tuple[int, ...] = ()
     """The tracks of a mixed cut in which someone else speaks."""
     run_commands: bool = False
@@ -68,14 +70,26 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
         return [self._path(source["source"]) for source in sources if source["type"] == "file"]
 
     def spans(self, read_files: bool) -> list[Span]:
-        """In the original recording, before any change of speed."""
-        cut, start, seconds = self._speaking()
+        """In the original recordings, before any change of speed."""
+        cut, end = _decode(self.manifest), self.start + self.seconds
+        spans = self._spans_in(cut, self.start, self.seconds, self.channels, read_files)
+        for number, track in enumerate(cut.tracks):
+            is_noise = track.snr is not None and not track.cut.supervisions
+            first, last = max(self.start - track.offset, 0), min(end - track.offset, track.cut.seconds)
+            if last - first > 1e-3 and not (is_noise or track.mute or number in self.muted):
+                channels = self.channels if number == self.track else ()
+                spans += self._spans_in(track.cut, first, last - first, channels, read_files)
+        return spans
+
+    def _spans_in(
+        self, cut: CutManifest, start: float, seconds: float, channels: tuple[int, ...], read_files: bool
+    ) -> list[Span]:
         if not cut.recording:
             return []
         speeds = (t.kwargs.get("factor", 1) for t in cut.recording.transforms or () if t.name in ("Speed", "Tempo"))
         speed = math.prod(speeds)
         first = ((cut.start or 0) + start) * speed
-        channels = self.channels or as_tuple(cut.channel)
+        channels = channels or as_tuple(cut.channel)
         spans = []
         for source in cut.recording.sources:
             if not (own := [place for place, channel in enumerate(source.channels) if channel in channels]):
@@ -110,26 +124,14 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
                 return cut.load_audio()
             channels = list(self.channels) or cut.channel
             return cut.recording.load_audio(channels, max(cut.start + self.start, 0), self.seconds)
+        if self.channels and self.track is not None:
+            track = cut.tracks[self.track]
+            track.cut = track.cut.with_channels(self.channels[0] if len(self.channels) == 1 else list(self.channels))
         for number in self.muted:
             cut.tracks[number].mute = True
         if self.start or self.seconds < cut.duration:
             cut = cut.truncate(offset=self.start, duration=self.seconds)
         return cut.load_audio()
-
-    def _speaking(self) -> tuple[CutManifest, float, float]:
-        """The cut, or the track of a mixed one that this stretch is mostly about, and the stretch within that."""
-        cut, start, end = _decode(self.manifest), self.start, self.start + self.seconds
-        tracks = [
-            track
-            for number, track in enumerate(cut.tracks)
-            if track.cut.recording and not track.mute and number not in self.muted
-            if track.offset < end - 1e-3 and start + 1e-3 < track.offset + track.cut.seconds
-        ]
-        if not tracks:
-            return cut, start, self.seconds
-        track = max(tracks, key=lambda track: bool(track.cut.supervisions))
-        start, end = max(start - track.offset, 0), min(end - track.offset, track.cut.seconds)
-        return track.cut, start, end - start
 
     def _located(self) -> dict[str, Any]:
         fields = json.loads(self.manifest)

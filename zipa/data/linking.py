@@ -22,7 +22,7 @@ from zipa.data.manifests import (
     write_manifest,
 )
 from zipa.data.pointers import Excerpt
-from zipa.data.shar import Shard, audio_members, shard_paths
+from zipa.data.shar import Shard, audio_members
 
 
 def write_pointing(path: Path, cuts: Iterable[Cut], split: Path) -> None:
@@ -39,10 +39,9 @@ def archive_of(shard: Shard, cuts: Sequence[Cut]) -> str:
     return str(shard.archive.resolve()) if in_step else ""
 
 
-def link_archives(draft: Path, archives: Sequence[Path], split: Path) -> None:
-    """Make the draft of `split` ordinary Shar. The links are relative, so that a tree which holds both can be moved."""
-    for number, archive in enumerate(archives):
-        shard_paths(draft, number)[1].symlink_to(os.path.relpath(archive, _final_place(split)))
+def link(path: Path, target: Path, split: Path) -> None:
+    """Make a link at `path`, which is to end up in `split`. It is relative, so that both can move together."""
+    path.symlink_to(os.path.relpath(target, _final_place(split)))
 
 
 def _final_place(split: Path) -> str:

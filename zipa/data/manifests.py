@@ -79,6 +79,7 @@ class Custom(_Record):
 class Track(_Record):
     cut: CutManifest
     offset: float = 0.0
+    snr: float | None = None
     mute: bool = False
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import soundfile
 
 from zipa.audio.read import as_waveform, read_audio
-from zipa.data.digests import stretch_digest
+from zipa.data.digests import flac_test, stretch_digest
 from zipa.data.spans import Span
 from zipa.errors import AudioError
 from zipa.files import checksum
@@ -76,7 +76,10 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         if self.zip_member:
             return "command", f"unzip -p {_quoted(self.path)} {shlex.quote(_as_unzip_pattern(self.zip_member))}"
         if self.size:
-            return "command", f"tail -c +{self.offset + 1} {_quoted(self.path)} | head -c {self.size}"
+            path = _quoted(self.path)
+            command = f"tail -c +{self.offset + 1} {path} | head -c {self.size}"
+            test = flac_test(self.digest, self.offset, path)  # so that Lhotse fails, too, on other audio
+            return "command", f"{test} && {command}" if test else command
         return "file", self.path
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """`corpus.json`: what a prepared folder holds, what it was made from, and on what terms."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,8 +34,7 @@ class Contents(msgspec.Struct, frozen=True):
     settings: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, split: Path, settings: dict[str, Any]) -> "Contents":
-        manifests = sorted(split.glob("cuts.*"))
+    def of(cls, manifests: list[Path], settings: dict[str, Any]) -> "Contents":
         return cls(len(manifests), digest(list(map(checksum, manifests))), settings)
 
 
@@ -57,19 +57,12 @@ class Provenance(msgspec.Struct):
     splits: list[str]
     contents: dict[str, Contents] = {}
     made_from: list[Ingredient] = []
-
-
-def is_training(split: str) -> bool:
-    return split.startswith("train")
+    written_at: str | None = None
+    """The folder's first path, from which its relative links still lead to its parts if it is moved alone."""
 
 
 def is_non_commercial(licence: str) -> bool:
     return bool(re.search(r"\bNC\b|non-?commercial", licence, re.I))
-
-
-def check_split_name(split: str) -> None:
-    if not re.fullmatch(r"\w[\w.+-]*", split) or split.endswith((".json", ".html")):
-        raise ZipaError(f"'{split}' cannot be the name of a split; use letters, digits and hyphens")
 
 
 def write_provenance(
@@ -78,9 +71,11 @@ def write_provenance(
     contents: dict[str, Contents],
     made_from: Iterable[Ingredient] = (),
     other_splits: Iterable[str] = (),
+    written_at: Path | None = None,
 ) -> None:
     splits, contents = sorted({*contents, *other_splits}), dict(sorted(contents.items()))
     provenance = Provenance(FORMAT_VERSION, list(dict.fromkeys(sources)), splits, contents, list(made_from))
+    provenance.written_at = str(written_at.resolve()) if written_at else None
     write_json(folder / FILE_NAME, msgspec.to_builtins(provenance))
 
 
@@ -109,6 +104,14 @@ def sources_of(data: Path) -> list[Source]:
     """For a prepared folder, one of its splits, or cuts of unknown origin."""
     provenance = (folder := prepared_folder(data)) and read_provenance(folder)
     return provenance.sources if provenance else [Source(data.resolve().name)]
+
+
+def as_first_linked(path: Path) -> Path:
+    """For a file of a split: itself, or if it is a link to nothing, what it led to before its folder was moved."""
+    provenance = None if path.exists() else read_provenance(path.absolute().parents[1])
+    if not (provenance and provenance.written_at and path.is_symlink()):
+        return path
+    return Path(os.path.normpath(Path(provenance.written_at, path.absolute().parent.name, path.readlink())))
 
 
 def check_split(split: Path, shards: int) -> None:

@@ -16,7 +16,7 @@ from zipa.data.cuts import Cut
 from zipa.data.lhotse_audio import LhotseAudio
 from zipa.data.manifests import CutManifest, Notes, Supervision, as_tuple, manifest_lines, parse_manifests
 from zipa.data.pointers import Excerpt, Layout, Pointer
-from zipa.data.provenance import check_split, is_prepared_split
+from zipa.data.provenance import as_first_linked, check_split, is_prepared_split
 from zipa.data.shar import Member, Shard, archive_beside, audio_members, find_shards
 from zipa.data.supervisions import Placed, cover, fills, other_speakers, placed_supervisions
 from zipa.errors import ZipaError
@@ -38,7 +38,10 @@ def shards_of(source: Path) -> list[Shard]:
     if not shards:
         splits = sorted({path.parent.name for path in source.glob("*/cuts.*jsonl.gz")})
         raise ZipaError(f"{source} holds no Lhotse cuts" + (f"; its splits are {', '.join(splits)}" if splits else ""))
-    return shards
+    moved = [as_first_linked(shard.manifest) for shard in shards]
+    if lost := [manifest for manifest in moved if not manifest.exists()]:
+        raise ZipaError(f"{source} has a link to {lost[0]}, which is gone; make it again")
+    return [Shard(manifest, archive_beside(manifest)) for manifest in moved]
 
 
 def read_cuts(shards: Iterable[Shard]) -> Iterator[Cut]:
@@ -198,10 +201,10 @@ class _Sighting(NamedTuple):
         audio = replace(whole, start=whole.start + start, seconds=seconds)
         if self.placed.channels:
             audio = replace(audio, channels=self.placed.channels)
-        if muted and isinstance(audio, LhotseAudio):
-            audio = replace(audio, muted=muted)
+        if isinstance(audio, LhotseAudio):
+            audio = replace(audio, track=self.placed.track, muted=muted)
         cut = _cut(name, self.manifest, self.placed.supervision, audio)
-        cut.origins = tuple(span.part(start / whole.seconds, end / whole.seconds) for span in cut.origins)
+        cut.origins = tuple(span.part(start, end, whole.seconds) for span in cut.origins)
         return cut
 
 

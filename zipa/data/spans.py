@@ -3,6 +3,7 @@
 import msgspec
 
 _LEAST_SHARED_SECONDS = 0.25
+_MOST_SPEED_CHANGE = 0.25
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -17,9 +18,12 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def is_by_content(self) -> bool:
         return not self.recording.startswith("/")
 
-    def part(self, first_share: float, last_share: float) -> "Span":
-        length = self.end - self.start
-        start, end = (round(self.start + share * length, 4) for share in (first_share, last_share))
+    def part(self, first: float, last: float, seconds: float) -> "Span":
+        """What is left of it when a cut of `seconds` that was made from it is trimmed to `first` to `last`."""
+        speed = (self.end - self.start) / seconds if seconds else 0
+        if abs(speed - 1) > _MOST_SPEED_CHANGE:  # it is one of several in the cut, and where it lies there is unknown
+            return self
+        start, end = (round(self.start + time * speed, 4) for time in (first, last))
         return Span(self.recording, start, end, self.channel)
 
     def shared_seconds(self, other: "Span") -> float:

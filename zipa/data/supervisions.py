@@ -49,7 +49,8 @@ def placed_supervisions(cut: CutManifest) -> Iterator[Placed]:
     for number, track in enumerate(cut.tracks):
         for placed in () if track.mute else placed_supervisions(track.cut):
             times = (time + track.offset for time in (placed.start, placed.end, placed.heard_start, placed.heard_end))
-            yield Placed(placed.supervision, *times, track=number)  # type: ignore[misc, arg-type]
+            start, end, heard_start, heard_end = times
+            yield Placed(placed.supervision, start, end, heard_start, heard_end, placed.channels, number)
     available = as_tuple(cut.channel)
     for supervision in cut.supervisions:
         wanted = available if supervision.channel is None else as_tuple(supervision.channel)

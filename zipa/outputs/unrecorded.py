@@ -15,7 +15,7 @@ class _Sign(NamedTuple):
     marker: str
     pattern: str
     names: str
-    """Glob patterns, between spaces. `<splits>` stands for those in `corpus.json`."""
+    """Glob patterns, or `<marker>`, the `<tables>` that it holds, or the `<splits>` of `corpus.json`."""
 
 
 def _report_with(field: str, names: str) -> _Sign:
@@ -48,7 +48,7 @@ _SIGNS = {
     "export": [_Sign("LICENCES.txt", r"\nModel: \w+\n\Z", "LICENCES.txt tokens.txt model.pth *.onnx *.onnx.data")],
     "results": [_Sign("results.json", r'\A\[\n  {\n    "model": .*\n    "test_set": ', "results.json")],
     "analyse": [
-        _Sign("analysis.json", '"by feature": ', "analysis.* by-*.tsv comparison.tsv confusions.tsv worst.tsv"),
+        _Sign("analysis.json", '"by feature": ', "analysis.json analysis.html <tables>"),
     ],
 }
 _NOT_YET_FILTERED = _Sign("teachers.json", r'\A{\n  "teachers": \[', "teachers.json")
@@ -85,6 +85,10 @@ def _named(folder: Path, sign: _Sign, marker: Path) -> list[Path]:
     paths = [path for pattern in patterns for path in folder.glob(pattern)]
     if "<marker>" in patterns:
         paths.append(marker)
+    if "<tables>" in patterns:
+        tables = msgspec.json.decode(marker.read_bytes())
+        names = {f"{stem}.tsv" for n, name in enumerate(tables) for stem in (name.replace(" ", "-"), f"by-column-{n}")}
+        paths += [path for path in folder.iterdir() if path.name in names]
     if "<splits>" in patterns and (folder / "corpus.json").exists():
         splits = msgspec.json.decode((folder / "corpus.json").read_bytes())["splits"]
         paths += [path for path in folder.iterdir() if path.name in splits]

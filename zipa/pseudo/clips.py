@@ -66,5 +66,5 @@ def pieces(whole: Clip, cutting: str) -> Iterator[Clip]:
         name = f"{cut.id}-{start // 16:08d}"
         first, last = start / SAMPLE_RATE, min(end / SAMPLE_RATE, cut.seconds)
         audio = replace(cut.audio, start=cut.audio.start + first, seconds=round(last - first, 7))
-        own = tuple(span.part(start / len(waveform), end / len(waveform)) for span in cut.origins)
+        own = tuple(span.part(first, last, cut.seconds) for span in cut.origins)
         yield Clip(replace(cut, id=name, supervision_id=name, audio=audio, origins=own), waveform[start:end])

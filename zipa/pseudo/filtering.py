@@ -94,7 +94,9 @@ def filter_labels(folder: Path, rule: Rule, jobs: int) -> Filtered:
 
         sources = [*run.sources, *(source for teacher in run.teachers for source in teacher.sources)]
         made_from = Ingredient.of(folder / RUN_FILE, folder, "zipa pseudo-label to its end, or zipa filter")
-        write_provenance(draft, sources, {"train": Contents.of(draft / "train", asdict(rule))}, [made_from])
+        write_provenance(
+            draft, sources, {"train": Contents.of(sorted(draft.glob("train/*")), asdict(rule))}, [made_from]
+        )
         rates = {f"{k}_per": 100 * counts[k] / n for k in ("kept", "dropped") if (n := counts[f"{k} phones"])}
         facts = {"teachers": run.teachers, "sources": run.sources, "rule": asdict(rule), "thresholds": thresholds}
         report.write(draft, **facts, **rates)

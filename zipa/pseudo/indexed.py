@@ -1,11 +1,13 @@
 """A pool of Lhotse cuts."""
 
+import hashlib
 import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from zipa.audio import SAMPLE_RATE
@@ -33,7 +35,7 @@ def indexed_shards(index: CutIndex, cutting: str) -> Iterator[PoolShard]:
             files = list(dict.fromkeys(path for cut in cuts for path in _files_of(cut)))
             base = Path(os.path.commonpath([path.parent for path in files])) if files else index.source.resolve()
             group = _Group(index, rows, cuts[len(rows) :], base, cutting)
-            state = state_of(files, list(map(_labels_of, cuts)), cutting)
+            state = state_of(files, hashlib.sha256(msgspec.msgpack.encode(cuts)).hexdigest(), cutting)
             yield PoolShard(base, state, group.identify, group.clips, group.version_1_key)
             first += len(cuts)
 

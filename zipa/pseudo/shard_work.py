@@ -16,7 +16,7 @@ from zipa.data.manifests import Supervision
 from zipa.data.pointers import Excerpt, Pointer
 from zipa.data.shar import ShardWriter, audio_members
 from zipa.errors import UNREADABLE, AudioError, ZipaError
-from zipa.files import remove, staged
+from zipa.files import checksum, remove, staged
 from zipa.inference.transcriber import Transcriber, transcribe_with_all
 from zipa.ipa.languages import language_code
 from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, state_of, to_be_copied
@@ -34,6 +34,8 @@ def is_up_to_date(shard: PoolShard, stored: StoredShard, teachers: Sequence[Teac
     if listing.state == (state := _state(shard, stored)):
         return stored.is_there(teachers)
     if UNREADABLE in listing.report.dropped_items:  # it may have been mended
+        return False
+    if listing.copies_checksum != _checksum_of_copies(stored):
         return False
     try:
         for cut, found in zip(listing.cuts, stored.located(listing.cuts, shard.base), strict=True):
@@ -71,7 +73,7 @@ def label_shard(
         listing = listen(behind)
     for own in heard:
         stored.add(own.teacher, own.by_digest)
-    stored.write_listing(replace(listing, state=_state(shard, stored)))
+    stored.write_listing(replace(listing, state=_state(shard, stored), copies_checksum=_checksum_of_copies(stored)))
 
 
 class _Hypotheses:
@@ -106,7 +108,7 @@ def _transcribe(transcribers: list[Transcriber], recordings: Iterator[Recording]
 
 def _listed(shard: PoolShard, stored: StoredShard, listing: Listing) -> Iterator[tuple[str, Clip]]:
     """Each usable clip with the digest of its waveform. They are entered in `listing`, and copied if need be."""
-    ids: set[str] = set()
+    seen: set[tuple[str, str]] = set()
     copied: list[int] = []
     with ExitStack() as stack:
         writer = None
@@ -115,17 +117,18 @@ def _listed(shard: PoolShard, stored: StoredShard, listing: Listing) -> Iterator
                 listing.report.drop(language_code(clip.language), clip.id, UNREADABLE, clip.detail)
                 continue
             cut = replace(clip.cut, language=language_code(clip.cut.language))
-            if cut.id in ids or not len(clip.waveform):
-                listing.report.drop(cut.language, cut.id, "duplicate id" if cut.id in ids else "no speech heard")
+            name = waveform_digest(clip.waveform)
+            if (cut.id, name) in seen or not len(clip.waveform):
+                listing.report.drop(cut.language, cut.id, "duplicate id" if len(clip.waveform) else "no speech heard")
                 continue
-            ids.add(cut.id)
+            seen.add((cut.id, name))
             if isinstance(cut.audio, Excerpt) and cut.audio.pointer == TO_BE_COPIED:
                 writer = writer or _copier(stored, stack)
                 writer.add(Supervision(str(len(copied))), clip.waveform)
                 cut.audio = to_be_copied(cut.id, clip.waveform)
                 copied.append(len(listing.cuts))
             listing.cuts.append(with_path(cut, partial(relative_to, shard.base)))
-            listing.heard.append(name := waveform_digest(clip.waveform))
+            listing.heard.append(name)
             yield name, clip
     for row, member in zip(copied, audio_members(stored.copies) if copied else (), strict=True):
         pointer = Pointer("", member.offset, member.size, digest=member.digest)
@@ -141,6 +144,10 @@ def _copier(stored: StoredShard, stack: ExitStack) -> ShardWriter:
 
 def _state(shard: PoolShard, stored: StoredShard) -> str:
     return state_of([stored.copies], shard.state)
+
+
+def _checksum_of_copies(stored: StoredShard) -> str:
+    return checksum(stored.copies) if stored.copies.exists() else ""
 
 
 def _confirmed(listed: Excerpt | LhotseAudio, found: Excerpt | LhotseAudio) -> Excerpt:

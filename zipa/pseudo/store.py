@@ -69,6 +69,7 @@ class Listing(msgspec.Struct):
     """Of those that are not listed."""
     state: str = ""
     """Of its files, when their content was last seen to be this."""
+    copies_checksum: str = ""
 
 
 class Labelled(NamedTuple):
@@ -134,26 +135,25 @@ class StoredShard:
         for path in map(self._path, teachers):
             with _naming_damage(path):
                 hypotheses.append(list(map(_read(path, dict[str, Hypothesis]).__getitem__, listing.heard)))
-        cuts = self.located(listing.cuts, self._base_of(listing.cuts)) if locate else listing.cuts
+        cuts = self._found(listing.cuts) if locate else listing.cuts
         return Labelled(cuts, hypotheses, listing.report)
 
     def located(self, cuts: Sequence[Cut], base: Path) -> list[Cut]:
         folder, copies = str(base).rstrip("/"), str(self.copies.resolve())
         return [with_path(cut, lambda path: f"{folder}/{path}" if path else copies) for cut in cuts]
 
-    def _base_of(self, cuts: Sequence[Cut]) -> Path:
-        """Where the audio is. A pool that is out of reach is taken to be where it was."""
+    def _found(self, cuts: Sequence[Cut]) -> list[Cut]:
+        """Where their audio is. A pool that is out of reach is taken to be where it was."""
         failure = None
         for base in self.bases:
-            ends = [cut.audio for cut in self.located([*cuts[:1], *cuts[-1:]], base) if isinstance(cut.audio, Excerpt)]
             try:
-                if [audio.verify() for audio in ends if Path(audio.pointer.path).exists()]:
-                    return base
+                if _is_in_reach(located := self.located(cuts, base)):
+                    return located
             except AudioError as error:
                 failure = error
         if failure:
             raise ZipaError(f"the pool has changed: {failure}; run zipa pseudo-label again")
-        return self.bases[-1]
+        return located
 
     def _version_1(self, teachers: Sequence[Teacher]) -> Labelled:
         cuts, report = version_1.read_cuts(self.folder)
@@ -166,6 +166,19 @@ class StoredShard:
 
     def _path(self, teacher: Teacher) -> Path:
         return self.folder / f"{teacher.key}.json.gz"
+
+
+def _is_in_reach(cuts: list[Cut]) -> bool:
+    """Raises `AudioError` for other audio at either end of the shard, or in a loose file that has been touched."""
+    pointers = [cut.audio.pointer for cut in cuts if isinstance(cut.audio, Excerpt)]
+    loose = {pointer for pointer in pointers if pointer.checksum}
+    found = False
+    for pointer in {*pointers[:1], *pointers[-1:], *loose}:
+        with suppress(FileNotFoundError):
+            if Path(pointer.path).stat().st_mtime_ns != pointer.modified:
+                replace(pointer, checksum="").found_digest()
+            found = True
+    return found
 
 
 def with_path(cut: Cut, change: Callable[[str], str]) -> Cut:

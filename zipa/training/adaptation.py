@@ -3,9 +3,11 @@
 import math
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import msgspec
 import torch
@@ -20,6 +22,8 @@ from zipa.corpora.prepare import prepare
 from zipa.corpora.readers import READERS
 from zipa.corpora.splitting import with_dev_of_at_least
 from zipa.data.index import CutIndex
+from zipa.data.provenance import read_provenance
+from zipa.data.source import read_cuts, shards_of
 from zipa.errors import LabelError, ZipaError
 from zipa.g2p.choice import Converters
 from zipa.inference.decode import FILES as DECODE_FILES
@@ -29,7 +33,7 @@ from zipa.inference.recogniser import Recogniser
 from zipa.ipa.normalise import Style, as_label, without_punctuation
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.models.model import PhoneModel
-from zipa.models.store import save_model
+from zipa.models.store import model_digest, open_model, save_model
 from zipa.outputs import Output
 from zipa.report import Report
 from zipa.training.config import TrainConfig, load_config
@@ -69,13 +73,44 @@ def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
             f"most transcripts are not IPA, such as {strange[0].id}; for ordinary spelling, name its --language"
         )
     corpus = replace(corpus, items=items)
-    Output(folder, _COMMAND, corpus.places).reserve(*_SUBFOLDERS)
-    report = prepare(
-        corpus, Output(folder / "data", _COMMAND, [source]), Labelling(Style(ties=True, tones=True)), Converters()
-    )
+    output = Output(folder, _COMMAND, corpus.places)
+    output.reserve(*_SUBFOLDERS)
+
+    def write(data: Path) -> Report:
+        return prepare(corpus, Output(data, _COMMAND, [source]), Labelling(Style(ties=True, tones=True)), Converters())
+
+    # The data of a run that has begun is compared with the source, and not replaced.
+    if learnt := _data_in_use(folder):
+        with TemporaryDirectory(dir=output.scratch("lock").parent) as trial:
+            report = write(Path(trial))
+            if learnt != _described(Path(trial), learnt.has_digests):
+                raise ZipaError(f"{folder} was adapted to other transcripts or audio; choose another --exp-dir")
+    else:
+        report = write(folder / "data")
     if report.total().kept < _LEAST_UTTERANCES or not all((folder / "data" / x).exists() for x in ("train", "dev")):
         raise ZipaError(f"too little to learn from and test on: {report.summary()}")
     return report
+
+
+class _Data(NamedTuple):
+    cuts: list[tuple[str, str, str]]
+    has_digests: bool
+    """The data of 0.2.0 has none to compare."""
+
+
+def _data_in_use(folder: Path) -> _Data | None:
+    """None before the first checkpoint, and for data that is damaged."""
+    with suppress(ZipaError):
+        provenance = read_provenance(folder / "data")
+        if provenance and Experiment(folder).checkpoints() and not CutIndex(folder / "data/train").audio_sample.failed:
+            return _described(folder / "data", provenance.format_version > 1)
+    return None
+
+
+def _described(data: Path, with_digests: bool) -> _Data:
+    splits = [data / split for split in ("train", "dev") if (data / split).exists()]
+    cuts = (cut for split in splits for cut in read_cuts(shards_of(split)))
+    return _Data([(cut.id, cut.label, cut.audio.verify() if with_digests else "") for cut in cuts], with_digests)
 
 
 def _checked(item: Utterance | Dropped) -> Utterance | Dropped:
@@ -102,11 +137,18 @@ def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str
 
     with join_world(device) as world:
         config = _config(model, training.samples.sum() / SAMPLE_RATE, overrides, world.device.type == "cpu")
-        with Output(folder, _COMMAND).replacing("start") as draft:
-            save_model(_with_tokens(model, tokens), draft / "start")
+        _write_start(_with_tokens(model, tokens), folder)
         if not train(config, Inputs(folder / "data", init=str(folder / "start")), folder, world):
             return None
     return scores(TorchEngine(model, device), "before"), scores(open_engine(folder, device), "after")
+
+
+def _write_start(model: PhoneModel, folder: Path) -> None:
+    has_begun = Experiment(folder).checkpoints() and (folder / "start").exists()
+    if has_begun and model_digest(open_model(folder / "start")) != model_digest(model):
+        raise ZipaError(f"{folder} was adapted from another model; choose another --exp-dir")
+    with Output(folder, _COMMAND).replacing("start") as draft:
+        save_model(model, draft / "start")
 
 
 def _config(model: PhoneModel, seconds: float, overrides: Sequence[str], on_cpu: bool) -> TrainConfig:

@@ -15,6 +15,7 @@ from zipa.console import log
 from zipa.data.plan import Cursor
 from zipa.errors import ZipaError, some
 from zipa.files import flush_to_disk, read_versioned, remove, staged, write_json, write_text
+from zipa.models.licences import Sources
 from zipa.models.model import PhoneModel
 from zipa.models.store import average_models, model_digest, open_model, save_model
 from zipa.outputs import Output
@@ -186,7 +187,7 @@ class Experiment:
             else:  # renamed first, so that a crash cannot leave part of a checkpoint under its name
                 remove(checkpoints[step].rename(checkpoints[step].with_name(f".{checkpoints[step].name}.old")))
 
-    def write_model(self, config: TrainConfig, progress: Progress) -> list[int]:
+    def write_model(self, config: TrainConfig, progress: Progress, sources: Sources) -> list[int]:
         """Average the last checkpoints into `model/`, and return their steps. An earlier model goes to `earlier/`.
 
         Checkpoints saved at an interruption are left out, so that the result does not depend on interruptions. So
@@ -196,17 +197,29 @@ class Experiment:
         last = max(checkpoints)
         steps = [s for s in checkpoints if s == last or (s % config.save_every == 0 and 3 * s >= 2 * last)]
         steps = steps[-config.average :]
-        model, finished = average_models([checkpoints[step] for step in steps]), self.folder / "model"
+        model = average_models([checkpoints[step] for step in steps])
+        model.sources = sources
+        self._publish(model, Training(progress.settings, progress.data_digest, progress.step))
+        return steps
+
+    def add_licences(self, sources: Sources) -> None:
+        """To the finished model: those that have become known since it was trained."""
+        model, training = open_model(self.folder / "model"), self._training()
+        known = [source for source in sources if source["licence"] != "unknown" and source not in model.sources]
+        if known and training:
+            model.sources += known
+            self._publish(model, training)
+
+    def _publish(self, model: PhoneModel, training: Training) -> None:
+        finished = self.folder / "model"
         with self._output.replacing("model") as draft:
             save_model(model, draft / "model")
-            training = Training(progress.settings, progress.data_digest, progress.step)
             write_json(draft / "model" / _TRAINING, msgspec.to_builtins(training))
             flush_to_disk(draft / "model")
             is_same = _is_whole(finished) and model_digest(open_model(finished)) == model_digest(model)
             if finished.exists() and not is_same:
                 kept = finished.rename(self._new_aside() / "model")
                 log.info("the earlier model is now in %s", kept)
-        return steps
 
     def checkpoints_up_to(self, step: int | None, count: int) -> list[Path]:
         """The `count` checkpoints that end at `step`, or at the last one."""

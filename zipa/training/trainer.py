@@ -51,6 +51,7 @@ def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start
         feeds = _feeds(start, inputs, world)
         identity = Identity(feeds, start.model.tokens.symbols, start.init_digest, start.pretrained_digest)
         if world.on_leader(lambda: experiment.has_finished(start.config, identity)):
+            world.on_leader(lambda: experiment.add_licences(start.model.sources))
             log.info("%s is already trained with these settings and inputs", folder / "model")
             return True
         dev = CutIndex(inputs.data / "dev", inputs.run_commands) if (inputs.data / "dev").exists() else None
@@ -128,7 +129,9 @@ class Trainer:
         if self._share_done() < 1:
             log.info("stopped and saved at step %d; the same command carries on", self.progress.step)
             return False
-        steps = self.world.on_leader(lambda: self.experiment.write_model(self.config, self.progress))
+        steps = self.world.on_leader(
+            lambda: self.experiment.write_model(self.config, self.progress, self.learner.model.sources)
+        )
         log.info("wrote %s, the mean of steps %s", self.experiment.folder / "model", ", ".join(map(str, steps)))
         return True
 

@@ -13,12 +13,13 @@ from zipa.corpora.ipapack import layout
 from zipa.corpora.ipapack.corrections import index_corrections, look_up
 from zipa.corpora.labelling import Labelling
 from zipa.data.cuts import Cut
-from zipa.data.held_out import HeldOut, split_named
+from zipa.data.held_out import HeldOut
 from zipa.data.linking import archive_of, write_pointing
 from zipa.data.pointers import Excerpt
-from zipa.data.provenance import Source, is_training
+from zipa.data.provenance import Source
 from zipa.data.shar import Shard, find_shards
 from zipa.data.source import read_cuts
+from zipa.data.splits import is_training, split_named
 from zipa.errors import HELD_OUT, UNREADABLE, LabelError, ZipaError
 from zipa.files import digest, find_files, fingerprint
 from zipa.ipa.languages import language_code

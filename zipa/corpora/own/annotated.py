@@ -9,8 +9,8 @@ from pathlib import Path
 from zipa.audio.read import AUDIO_FILES
 from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, dropping, required
 from zipa.corpora.splitting import with_held_out
-from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
+from zipa.data.splits import split_named
 from zipa.errors import LabelError, ZipaError, some
 from zipa.files import find_files
 from zipa.formats.tiers import Interval, read_tiers, stretches

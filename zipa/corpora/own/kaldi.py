@@ -14,8 +14,8 @@ from zipa.audio.read import as_waveform, read_audio
 from zipa.console import log
 from zipa.corpora.base import Audio, Corpus, Deferred, Dropped, Hints, Items, Utterance, dropping, required
 from zipa.corpora.splitting import with_held_out
-from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
+from zipa.data.splits import split_named
 from zipa.errors import AudioError, ZipaError, some
 from zipa.files import fingerprint
 from zipa.formats.table import keyed_lines

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from zipa.corpora.base import Corpus, Hints, Items, Utterance, dropping, required
 from zipa.corpora.splitting import with_held_out
-from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
+from zipa.data.splits import split_named
 from zipa.errors import LabelError, ZipaError
 from zipa.files import read_text
 from zipa.formats.table import read_columns

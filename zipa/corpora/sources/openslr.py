@@ -7,8 +7,8 @@ from pathlib import Path
 
 from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
 from zipa.corpora.splitting import with_held_out
-from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
+from zipa.data.splits import split_named
 from zipa.errors import ZipaError, some
 from zipa.files import find_files, read_text
 from zipa.formats.table import keyed_lines, split_rows, table_lines

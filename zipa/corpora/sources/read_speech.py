@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
-from zipa.data.held_out import split_named
 from zipa.data.provenance import Source
+from zipa.data.splits import split_named
 from zipa.errors import ZipaError
 from zipa.files import find_files, read_text
 from zipa.formats.table import keyed_lines, read_columns, split_rows, table_lines
