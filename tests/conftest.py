@@ -10,7 +10,7 @@ from zipa.cli import run
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
 from zipa.kernels.choice import use_kernels
-from zipa.pseudo.labelling import Ensemble
+from zipa.pseudo.teachers import Ensemble
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)

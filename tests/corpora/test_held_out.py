@@ -13,7 +13,7 @@ from miniatures import put
 from zipa.corpora.base import Utterance
 from zipa.corpora.splitting import split_for, with_dev_of_at_least, with_held_out
 from zipa.data.index import CutIndex
-from zipa.data.plan import Plan
+from zipa.data.sampler import Sampler
 from zipa.data.splits import split_named
 from zipa.errors import HELD_OUT
 
@@ -173,8 +173,8 @@ def test_an_epoch_holds_each_part_as_often_as_its_weight_says(ok, tmp_path):
     ok("combine rare plain common --weight rare=3 --weight common=0.5 --out all")
     assert sum(cut.load_audio().size > 0 for cut in CutSet.from_shar(in_dir="all/train")) == 16
     index = CutIndex(tmp_path / "all/train")
-    plan = Plan(np.arange(16), index.samples, index.language_ids, 64_000, 0, weights=index.weights)
-    epochs = [np.bincount(plan.epoch(number, 1)[0], minlength=16) for number in range(12)]
+    sampler = Sampler(np.arange(16), index.samples, index.language_ids, 64_000, 0, weights=index.weights)
+    epochs = [np.bincount(sampler.epoch(number, 1)[0], minlength=16) for number in range(12)]
     assert all(list(x[:8]) == [3] * 4 + [1] * 4 and x[8:].sum() == 4 for x in epochs) and sum(epochs).all()
 
     ok("train --data all --exp-dir exp --max-steps 4 log_every=1")

@@ -12,7 +12,7 @@ from zipa.errors import ZipaError
 from zipa.files import Place
 from zipa.outputs import Output
 from zipa.pseudo.filtering import COMMAND, Rule, filter_labels
-from zipa.pseudo.store import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
+from zipa.pseudo.hypotheses import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
 from zipa.report import Report
 from zipa.search.consensus import vote
 

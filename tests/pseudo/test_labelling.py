@@ -15,7 +15,8 @@ from zipa.audio.read import read_audio
 from zipa.data.index import CutIndex
 from zipa.ipa.tokens import phone_tokens
 from zipa.models.store import open_model, save_model
-from zipa.pseudo import labelling
+from zipa.pseudo.hypotheses import StoredShard
+from zipa.pseudo.teachers import Ensemble
 from zipa.scoring.score import Comparison
 
 
@@ -80,14 +81,14 @@ def test_interrupted_or_split_into_jobs_the_output_is_the_same(label, tmp_path, 
         label(tmp_path / "jobs", "--job", job, status=status)
     label(tmp_path / "devices", "--device", "cpu,cpu")
 
-    added, add = [], labelling.StoredShard.add
+    added, add = [], StoredShard.add
 
     def add_until_interrupted(*arguments):
         added.append(add(*arguments))
         if len(added) == 5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(labelling.StoredShard, "add", add_until_interrupted)
+    monkeypatch.setattr(StoredShard, "add", add_until_interrupted)
     label(tmp_path / "rerun", status=130)
     label(tmp_path / "rerun")
     assert len(added) == 5 + 3 * 2
@@ -96,8 +97,8 @@ def test_interrupted_or_split_into_jobs_the_output_is_the_same(label, tmp_path, 
 
 def test_only_a_new_or_changed_teacher_is_run_and_features_are_shared(label, teachers, tmp_path, monkeypatch):
     ran, computed = [], []
-    load, features = labelling.Ensemble.transcriber, Fbank.forward
-    monkeypatch.setattr(labelling.Ensemble, "transcriber", lambda s, t, d: ran.append(t.name) or load(s, t, d))
+    load, features = Ensemble.transcriber, Fbank.forward
+    monkeypatch.setattr(Ensemble, "transcriber", lambda s, t, d: ran.append(t.name) or load(s, t, d))
     monkeypatch.setattr(Fbank, "forward", lambda s, w, n: computed.append(len(n)) or features(s, w, n))
     label(tmp_path / "out")
     assert sum(computed) == 29

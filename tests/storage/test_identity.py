@@ -15,6 +15,7 @@ from lhotse.audio import AudioLoadingError
 from miniatures import put
 from synthetic import utterances, write_split
 
+from zipa.data.digests import bytes_digest, waveform_digest
 from zipa.data.index import CutIndex
 from zipa.errors import UNREADABLE, AudioError, ZipaError
 
@@ -270,3 +271,18 @@ def test_results_leave_out_scores_whose_model_or_data_has_changed(label, ok, tmp
 def test_a_damaged_manifest_is_named(tmp_path):
     with pytest.raises(ZipaError, match="jsonl is not a readable"):
         CutIndex(put(tmp_path / "cuts.jsonl", '{"id": "a"}\n'))
+
+
+def test_the_digests_that_stored_things_hold_never_change(tmp_path):
+    """Checkpoints and labels of earlier releases hold them."""
+    data = bytes(range(251)) * 20_000
+    samples = np.arange(-800, 800, dtype=np.float32) / 1024
+    write_split(tmp_path / "cuts", [(f"u{n}", samples, {"text": "ka", "language": "eng"}) for n in range(2001)], 3000)
+    found = [*(bytes_digest(data[:size]) for size in (100, 100_000, None)), waveform_digest(samples)]
+    assert [*found, CutIndex(tmp_path / "cuts").content_digest] == [
+        "x6b0c23943a4a753e",
+        "x539b6e24ef8a2f19",
+        "x69b91ce3a2bfbc47",
+        "f829bd35f297df50",
+        "e439d596f1c61f251c48ac4b",
+    ]

@@ -44,11 +44,11 @@ def around(owner, name):
 
 
 @around(Batches, "__getitem__")
-def _(load, self, draw):
+def _(load, self, indices):
     if FAULT == "loader" and torch.utils.data.get_worker_info():
         raise MemoryError
-    cuts_by_seed[draw.seed] = draw.rows.tolist()
-    return load(self, draw)
+    cuts_by_seed[indices.seed] = indices.rows.tolist()
+    return load(self, indices)
 
 
 @around(learner.Learner, "step")

@@ -16,7 +16,7 @@ from zipa.files import Place
 from zipa.outputs import Output
 from zipa.processes import available_cores
 from zipa.pseudo.filtering import COMMAND
-from zipa.pseudo.store import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
+from zipa.pseudo.hypotheses import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
 from zipa.report import Report
 from zipa.scoring.protocols import normalised_phones
 

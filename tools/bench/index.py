@@ -16,7 +16,7 @@ from timing import race
 
 from zipa.audio import SAMPLE_RATE
 from zipa.data.index import CutIndex
-from zipa.data.plan import Cursor, Plan
+from zipa.data.sampler import Cursor, Sampler
 
 _CUT = (
     '{"id": "cut-%(n)d", "start": 0, "duration": %(s).2f, "channel": 0, "type": "MonoCut", "supervisions": [{"id": '
@@ -68,11 +68,11 @@ def main(cuts: int, shar: bool) -> None:
         CutIndex(source)
         print(f"opened again in {time.perf_counter() - start:.2f} s")
 
-        plan = Plan(np.arange(cuts), index.samples, index.language_ids, 500 * SAMPLE_RATE, seed=0)
-        batches = len(plan.epoch(0, 1)[1])
+        sampler = Sampler(np.arange(cuts), index.samples, index.language_ids, 500 * SAMPLE_RATE, seed=0)
+        batches = len(sampler.epoch(0, 1)[1])
 
         def resume(share: float) -> None:
-            next(plan.steps(Cursor(0, int(share * batches), 1), 1, 1))
+            next(sampler.steps(Cursor(0, int(share * batches), 1), 1, 1))
 
         for name, seconds in race({f"{s:.0%}": partial(resume, s) for s in (0.01, 0.95)}, rounds=3).items():
             print(f"first batch after resuming at {name}: {seconds:.2f} s")

@@ -11,11 +11,11 @@ from timing import race, show
 
 from zipa.audio import SAMPLE_RATE
 from zipa.data.index import CutIndex
-from zipa.data.plan import Cursor
+from zipa.data.sampler import Cursor
 from zipa.ipa.tokens import zipa_tokens
 from zipa.models.model import PhoneModel
 from zipa.training.config import load_config
-from zipa.training.feed import Feed
+from zipa.training.loader import Loader
 from zipa.training.world import World
 
 
@@ -29,10 +29,10 @@ def main(shar: Path, max_duration: float) -> None:
     settings = [f"max_duration={max_duration}", "data.min_seconds=0", f"data.max_seconds={max_duration}"]
     config, index = load_config("cr-ctc-tiny", settings), CutIndex(shar)
     model = PhoneModel(config.model, zipa_tokens())
-    feed = Feed(index, model, config, World(torch.device("cpu")))
+    loader = Loader(index, model, config, World(torch.device("cpu")))
 
     def ours(with_features: bool) -> None:
-        for step, loaded in feed.steps(Cursor(0, 0, 1)):
+        for step, loaded in loader.steps(Cursor(0, 0, 1)):
             for batch, _ in loaded if with_features else ():
                 model.features(batch.waveforms, batch.samples)
             if step.after.epoch:

@@ -12,7 +12,7 @@ from zipa.errors import UNREADABLE, Status, ZipaError
 
 if TYPE_CHECKING:
     from zipa.outputs import Output
-    from zipa.pseudo.store import Run
+    from zipa.pseudo.hypotheses import Run
 
 _teacher_options = together(
     click.option("--teacher", "teachers", multiple=True, required=True, help="A model. Repeatable."),
@@ -103,8 +103,8 @@ def _label(
         raise ZipaError(f"--job takes I/N with I from 1 to N, not '{job}'")
 
     from zipa.console import log
-    from zipa.pseudo.labelling import Ensemble, Job, PoolOptions, label_pool, local_devices
-    from zipa.pseudo.store import unfinished
+    from zipa.pseudo.hypotheses import unfinished
+    from zipa.pseudo.teachers import Ensemble, Job, PoolOptions, label_pool, local_devices
 
     ensemble, pool = Ensemble(teachers, precision, method), PoolOptions(data, cutting, run_commands)
     store = store or output.folder / "hypotheses"

@@ -11,8 +11,8 @@ from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import pad_waveforms
 from zipa.data.augment import AugmentConfig, perturb
 from zipa.data.index import CutIndex
-from zipa.data.plan import Draw
-from zipa.data.spelling import spell
+from zipa.data.orthographic_units import spell
+from zipa.data.sampler import BatchIndices
 from zipa.errors import UNREADABLE, AudioError, LabelError
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.report import Report
@@ -52,7 +52,7 @@ class Capacity:
 
 @dataclass(frozen=True)
 class Batches(torch.utils.data.Dataset):
-    """Loads a draw. Cuts that cannot be used are left out of the batch and entered in its report."""
+    """Loads a batch. Cuts that cannot be used are left out of the batch and entered in its report."""
 
     index: CutIndex
     tokens: TokenList
@@ -63,11 +63,11 @@ class Batches(torch.utils.data.Dataset):
     spelling: bytes | None = None
     """The SentencePiece model of the orthographic units."""
 
-    def __getitem__(self, draw: Draw) -> tuple[Batch, Report]:
-        random = np.random.default_rng(draw.seed)
+    def __getitem__(self, indices: BatchIndices) -> tuple[Batch, Report]:
+        random = np.random.default_rng(indices.seed)
         report = Report()
         waveforms, labels, texts = [], [], []
-        for row in draw.rows.tolist():
+        for row in indices.rows.tolist():
             cut = self.index.cut(row)
             try:
                 label, changes = self.tokens.encode(cut.label)
@@ -87,7 +87,7 @@ class Batches(torch.utils.data.Dataset):
             return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(
                 weight=0.0, spellings=spellings
             ), report
-        return collate(waveforms, labels)._replace(seed=draw.seed, weight=self.weight, spellings=spellings), report
+        return collate(waveforms, labels)._replace(seed=indices.seed, weight=self.weight, spellings=spellings), report
 
 
 def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import itertools
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,36 +12,18 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
-from zipa.audio import SAMPLE_RATE
 from zipa.data.cuts import Cut
+from zipa.data.index_files import COLUMNS, FACTS, FAULTY, RECORDS, Facts, write_columns
 from zipa.data.lhotse_audio import LhotseAudio
 from zipa.data.pointers import Excerpt
 from zipa.data.shar import Shard
-from zipa.data.source import read_cuts, shards_of
+from zipa.data.source import shards_of
 from zipa.errors import AudioError, ZipaError
 from zipa.files import cache_folder, digest, fingerprint, staged, write_json
-from zipa.report import Report
 
 _LAYOUT = 3
-_CHUNK = 2000
-_COLUMNS = {"end": np.int64, "samples": np.int64, "language": np.int32, "weight": np.float32}
-_RECORDS, _FAULTY, _FACTS = "cuts.bin", "faulty.bin", "index.json"
-_KEPT_CUSTOM = ("reference", "orthographic")
 _SAMPLED_CUTS = 2000
 _decode = msgspec.msgpack.Decoder(Cut).decode
-
-
-class _Facts(msgspec.Struct):
-    languages: list[str] = []
-    digest: str = ""
-    left_out: Report = msgspec.field(default_factory=Report)
-    unreadable: int = 0
-    fault: str = ""
-    """Of the first cut that is known to be unreadable."""
-    command: str | None = None
-    audio_folders: set[str] = set()
-    state: str = ""
-    """Of the source's files and of the index's own, when it was built."""
 
 
 class AudioSample(msgspec.Struct):
@@ -94,7 +74,7 @@ class CutIndex:
     def with_faulty(self) -> Iterator[Cut]:
         """All rows, and then the cuts that have none because they have a `fault`."""
         yield from self
-        yield from map(self._allowed, msgspec.msgpack.decode((self._folder / _FAULTY).read_bytes(), type=list[Cut]))
+        yield from map(self._allowed, msgspec.msgpack.decode((self._folder / FAULTY).read_bytes(), type=list[Cut]))
 
     def id(self, row: int) -> str:
         return self.cut(row).id
@@ -152,11 +132,11 @@ class CutIndex:
     def _open(self) -> bool:
         """False if the index is absent, damaged, or older than its source."""
         try:
-            facts = msgspec.json.decode((self._folder / _FACTS).read_bytes(), type=_Facts)
+            facts = msgspec.json.decode((self._folder / FACTS).read_bytes(), type=Facts)
             if facts.state != digest(_source_state(self.shards), _own_state(self._folder, facts)):
                 return False
-            columns = {name: _mapped(self._folder / name, kind) for name, kind in _COLUMNS.items()}
-            self._records = _mapped(self._folder / _RECORDS, np.uint8).data
+            columns = {name: _mapped(self._folder / name, kind) for name, kind in COLUMNS.items()}
+            self._records = _mapped(self._folder / RECORDS, np.uint8).data
         except (OSError, ValueError, msgspec.DecodeError):
             return False
         if facts.command and not self._run_commands:
@@ -176,9 +156,9 @@ class CutIndex:
         state = _source_state(self.shards)
         with staged(self._folder) as draft:
             draft.mkdir()
-            facts = _write_columns(self.shards, draft)
+            facts = write_columns(self.shards, draft)
             facts.state = digest(state, _own_state(draft, facts))
-            write_json(draft / _FACTS, msgspec.to_builtins(facts))
+            write_json(draft / FACTS, msgspec.to_builtins(facts))
 
 
 def training_cuts(data: Path, run_commands: bool = False) -> CutIndex:
@@ -201,63 +181,6 @@ def _source_state(shards: list[Shard]) -> str:
     return digest(_LAYOUT, fingerprint(files), [str(path.resolve()) for path in files])
 
 
-def _own_state(folder: Path, facts: _Facts) -> str:
+def _own_state(folder: Path, facts: Facts) -> str:
     described = facts.languages, facts.digest, facts.unreadable, facts.command
-    return digest(fingerprint(folder / name for name in (*_COLUMNS, _RECORDS, _FAULTY)), described)
-
-
-def _write_columns(shards: list[Shard], folder: Path) -> _Facts:
-    facts, cuts = _Facts(), read_cuts(shards)
-    languages: dict[str, int] = {}
-    faulty: list[Cut] = []
-    content = hashlib.sha256()
-    encode = msgspec.msgpack.Encoder().encode
-    for name in (*_COLUMNS, _RECORDS):
-        (folder / name).touch()
-    while chunk := list(itertools.islice(cuts, _CHUNK)):
-        _note(chunk, facts)
-        for cut in chunk:
-            if cut.custom:
-                cut.custom = {key: cut.custom[key] for key in _KEPT_CUSTOM if key in cut.custom}
-        faulty += [cut for cut in chunk if cut.fault]
-        chunk = [cut for cut in chunk if not cut.fault]
-        records = list(map(encode, chunk))
-        content.update(encode(_identity(chunk)))
-        with (folder / _RECORDS).open("ab") as file:
-            columns = {
-                "end": file.tell() + np.cumsum(list(map(len, records))),
-                "samples": np.rint(np.array([cut.audio.seconds for cut in chunk]) * SAMPLE_RATE),
-                "language": [languages.setdefault(cut.language, len(languages)) for cut in chunk],
-                "weight": [cut.weight for cut in chunk],
-            }
-            file.write(b"".join(records))
-        for name, kind in _COLUMNS.items():
-            with (folder / name).open("ab") as file:
-                file.write(np.asarray(columns[name], kind).tobytes())
-    for cut in faulty:
-        facts.left_out.drop(cut.language, cut.id, cut.fault)
-    (folder / _FAULTY).write_bytes(encode(faulty))
-    facts.languages, facts.digest = list(languages), content.hexdigest()[:24]
-    return facts
-
-
-def _note(cuts: list[Cut], facts: _Facts) -> None:
-    """Enter what has to be known of their audio before any of it is read."""
-    excerpts = [cut.audio for cut in cuts if isinstance(cut.audio, Excerpt)]
-    paths = {audio.pointer.path for audio in excerpts} | {audio.pointer.relative for audio in excerpts}
-    facts.audio_folders.update(path.rpartition("/")[0] for path in paths if path)
-    faults = [audio.fault for audio in excerpts if audio.fault]
-    facts.unreadable += len(faults)
-    facts.fault = facts.fault or next(iter(faults), "")
-    suspects = [cut.audio for cut in cuts if isinstance(cut.audio, LhotseAudio) and not cut.audio.is_one_file]
-    facts.command = facts.command or next(filter(None, map(LhotseAudio.command, suspects)), None)
-
-
-def _identity(cuts: list[Cut]) -> list[list[Any]]:
-    """All that training takes from them, but for where their audio lies."""
-    pointers = [cut.audio.pointer for cut in cuts if isinstance(cut.audio, Excerpt)]
-    return [
-        [(cut.id, cut.label, cut.language, cut.custom, cut.weight) for cut in cuts],
-        [(cut.audio.start, cut.audio.seconds, cut.audio.channels) for cut in cuts],
-        [(pointer.digest, pointer.checksum) for pointer in pointers],
-    ]
+    return digest(fingerprint(folder / name for name in (*COLUMNS, RECORDS, FAULTY)), described)

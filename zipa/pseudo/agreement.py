@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from zipa.pseudo.store import Hypothesis
+from zipa.pseudo.hypotheses import Hypothesis
 from zipa.scoring.distance import distances_between
 from zipa.scoring.features import feature_costs
 from zipa.scoring.protocols import normalised_phones

@@ -4,7 +4,7 @@ from zipa.errors import ZipaError
 from zipa.formats.table import table_row
 from zipa.outputs import Output
 from zipa.pseudo.agreement import Transcripts
-from zipa.pseudo.store import Hypothesis, Run, stored_shards
+from zipa.pseudo.hypotheses import Hypothesis, Run, stored_shards
 from zipa.report import Report
 
 FILES = "audit.tsv", "report.json"

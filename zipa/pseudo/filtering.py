@@ -20,9 +20,8 @@ from zipa.ipa.languages import UNKNOWN
 from zipa.outputs import Output
 from zipa.pages import write_page
 from zipa.processes import parallel_map
-from zipa.pseudo import store
 from zipa.pseudo.agreement import Transcripts
-from zipa.pseudo.store import RUN_FILE, Hypothesis, Run, StoredShard
+from zipa.pseudo.hypotheses import RUN_FILE, Hypothesis, Run, StoredShard, read_run, stored_shards, unfinished
 from zipa.report import Report
 
 COMMAND = "pseudo-label"
@@ -65,16 +64,16 @@ class _Task(NamedTuple):
 
 def filter_labels(folder: Path, rule: Rule, jobs: int) -> Filtered:
     """Write `folder/train`, `corpus.json` and the reports."""
-    store.read_run(folder)
+    read_run(folder)
     output = Output(folder, COMMAND, waits=True)
     output.check(RUN_FILE)
     with output.replacing(*FILES) as draft:
-        run = store.read_run(folder)
-        if waiting := store.unfinished(folder, run):
+        run = read_run(folder)
+        if waiting := unfinished(folder, run):
             raise ZipaError(f"{waiting} of {len(run.shards)} shards are not labelled yet; run zipa pseudo-label again")
         if rule.label_from and rule.label_from > len(run.teachers):
             raise ZipaError(f"there is no teacher {rule.label_from}: {folder} has {len(run.teachers)}")
-        shards = store.stored_shards(folder, run)
+        shards = stored_shards(folder, run)
         jobs = jobs if len(shards) >= _SHARDS_WORTH_WORKERS else 1
         measured = list(parallel_map(partial(_measure, run, rule), shards, jobs))
         thresholds = _thresholds(measured, rule)

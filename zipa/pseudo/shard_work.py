@@ -20,7 +20,7 @@ from zipa.files import checksum, remove, staged
 from zipa.inference.transcriber import Transcriber, transcribe_with_all
 from zipa.ipa.languages import language_code
 from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, state_of, to_be_copied
-from zipa.pseudo.store import Hypothesis, Listing, StoredShard, Teacher, relative_to, with_path
+from zipa.pseudo.hypotheses import Hypothesis, Listing, StoredShard, Teacher, relative_to, with_path
 from zipa.report import Report
 
 _SAME_LENGTH_SECONDS = 0.02

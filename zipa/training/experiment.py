@@ -1,6 +1,5 @@
 """An experiment folder: its settings, its checkpoints and its final model."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,21 +11,21 @@ import safetensors.torch
 from torch import Tensor
 
 from zipa.console import log
-from zipa.data.plan import Cursor
+from zipa.data.sampler import Cursor
 from zipa.errors import ZipaError, some
 from zipa.files import flush_to_disk, read_versioned, remove, staged, write_json, write_text
 from zipa.models.licences import Sources
 from zipa.models.model import PhoneModel
-from zipa.models.store import average_models, model_digest, open_model, save_model
+from zipa.models.store import average_models, save_model
 from zipa.outputs import Output
 from zipa.report import Report
 from zipa.settings import build
 from zipa.training.config import CPU_MAX_DURATION, FREE_ON_RESUME, KNOWN_BY_CONTENT, TrainConfig, as_dotted, as_yaml
-from zipa.training.identity import Identity
+from zipa.training.finished import FinishedModel, Training
+from zipa.training.identity import FORMAT_VERSION, Identity
 
-FORMAT_VERSION = 2
 _PROGRESS, _OPTIMISER = "progress.json", "optimiser.safetensors"
-_CONFIG, _TRAINING = "config.yaml", "training.json"
+_CONFIG = "config.yaml"
 _CHECKPOINT_FILES = {_PROGRESS, _OPTIMISER, "config.json", "model.safetensors", "tokens.txt", "LICENCES.txt"}
 _CHANGED_IN_PLACE = "checkpoints", "log.jsonl", "report.json", "tensorboard"
 _DECIDE_THE_END = {"max_steps", "max_hours", "max_minutes", "save_every", "average"}
@@ -57,19 +56,11 @@ class Progress(msgspec.Struct):
         return self.audio_seconds + self.pseudo_seconds
 
 
-class Training(msgspec.Struct):
-    """What a finished model was made from."""
-
-    settings: dict[str, Any]
-    data_digest: str
-    step: int
-    format_version: int = FORMAT_VERSION
-
-
 class Experiment:
     def __init__(self, folder: Path, inputs: Iterable[Path] = ()) -> None:
         self.folder = folder
         self._output = Output(folder, "train", inputs)
+        self.finished = FinishedModel(self._output)
 
     def check(self) -> None:
         """Refuse a folder in which training would change what it did not make."""
@@ -91,7 +82,9 @@ class Experiment:
 
     def has_finished(self, config: TrainConfig, identity: Identity) -> bool:
         """Whether `model/` is what these settings and inputs give."""
-        if (training := self._training()) is None or max(self.checkpoints(), default=0) > training.step:
+        checkpoints = self.checkpoints()
+        training = self.finished.training(checkpoints[max(checkpoints)] / _PROGRESS if checkpoints else None)
+        if training is None or max(checkpoints, default=0) > training.step:
             return False
         changed = _changes(training.settings, config, training.format_version, FREE_ON_RESUME - _DECIDE_THE_END)
         # A preset's passes are shorter on a CPU, and a finished model does not go stale when the hardware changes.
@@ -109,7 +102,7 @@ class Experiment:
         except OtherRun as reason:
             if not (start_over and (self.folder / "model").exists()):
                 raise ZipaError(f"{reason}; choose another --exp-dir") from None
-            aside = self._new_aside()
+            aside = self.finished.new_aside()
             log.info("%s; moving that run to %s", reason, aside)
             # The model goes last, so that the move is taken up again if it is interrupted.
             names = [*_CHANGED_IN_PLACE, *self._own_config(), *self._decodes(), "model"]
@@ -133,19 +126,6 @@ class Experiment:
             raise OtherRun(f"{self.folder} is at step {progress.step}, past max_steps")
         return checkpoint, progress
 
-    def _training(self) -> Training | None:
-        model, checkpoints = self.folder / "model", self.checkpoints()
-        if not _is_whole(model):
-            return None
-        if (model / _TRAINING).exists():
-            return read_versioned(model / _TRAINING, Training, FORMAT_VERSION)
-        # 0.2.0 kept these facts only in its checkpoints.
-        if not checkpoints:
-            return None
-        training = read_versioned(checkpoints[max(checkpoints)] / _PROGRESS, Training, FORMAT_VERSION)
-        is_at_its_end = training.format_version == 1 and training.step == training.settings.get("max_steps")
-        return training if is_at_its_end else None
-
     def _own_config(self) -> list[str]:
         """A `config.yaml` that the run was given as its settings is left as it is."""
         return [] if self._output.holds_input(_CONFIG) else [_CONFIG]
@@ -153,11 +133,6 @@ class Experiment:
     def _decodes(self) -> list[str]:
         decodes = (path for path in sorted(self.folder.glob("decode/*")) if Output(path, "decode").made())
         return [f"decode/{path.name}" for path in decodes]
-
-    def _new_aside(self) -> Path:
-        aside = next(path for n in itertools.count(1) if not (path := self.folder / "earlier" / str(n)).exists())
-        aside.mkdir(parents=True)
-        return aside
 
     def begin(self, config: TrainConfig) -> None:
         self._output.reserve(*_CHANGED_IN_PLACE)
@@ -199,27 +174,8 @@ class Experiment:
         steps = steps[-config.average :]
         model = average_models([checkpoints[step] for step in steps])
         model.sources = sources
-        self._publish(model, Training(progress.settings, progress.data_digest, progress.step))
+        self.finished.publish(model, Training(progress.settings, progress.data_digest, progress.step, FORMAT_VERSION))
         return steps
-
-    def add_licences(self, sources: Sources) -> None:
-        """To the finished model: those that have become known since it was trained."""
-        model, training = open_model(self.folder / "model"), self._training()
-        known = [source for source in sources if source["licence"] != "unknown" and source not in model.sources]
-        if known and training:
-            model.sources += known
-            self._publish(model, training)
-
-    def _publish(self, model: PhoneModel, training: Training) -> None:
-        finished = self.folder / "model"
-        with self._output.replacing("model") as draft:
-            save_model(model, draft / "model")
-            write_json(draft / "model" / _TRAINING, msgspec.to_builtins(training))
-            flush_to_disk(draft / "model")
-            is_same = _is_whole(finished) and model_digest(open_model(finished)) == model_digest(model)
-            if finished.exists() and not is_same:
-                kept = finished.rename(self._new_aside() / "model")
-                log.info("the earlier model is now in %s", kept)
 
     def checkpoints_up_to(self, step: int | None, count: int) -> list[Path]:
         """The `count` checkpoints that end at `step`, or at the last one."""
@@ -232,13 +188,6 @@ class Experiment:
             kept = some([str(s) for s in checkpoints], 30)
             raise ZipaError(f"cannot average {count} checkpoints up to step {last}: {self.folder} has steps {kept}")
         return [checkpoints[s] for s in steps]
-
-
-def _is_whole(model: Path) -> bool:
-    try:
-        return model.exists() and bool(open_model(model))
-    except (ZipaError, OSError):
-        return False
 
 
 def _changes(settings: dict[str, Any], config: TrainConfig, version: int, free: frozenset[str]) -> dict[str, str]:

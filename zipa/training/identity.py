@@ -9,12 +9,15 @@ from zipa.data.index import CutIndex
 from zipa.data.manifests import CutManifest, read_manifest
 from zipa.data.supervisions import placed_supervisions
 from zipa.files import digest
-from zipa.training.feed import Feed
+from zipa.training.loader import Loader
+
+FORMAT_VERSION = 2
+"""Of checkpoints, and of `training.json`."""
 
 
 @dataclass(frozen=True)
 class Identity:
-    feeds: Sequence[Feed]
+    loaders: Sequence[Loader]
     symbols: Sequence[str]
     init: str | None
     """The digest of the model that the run starts from."""
@@ -24,8 +27,8 @@ class Identity:
     def digest(self, version: int) -> str:
         """As a checkpoint of this format version records it."""
         if version == 1:
-            return digest([_labels_digest(feed.index) for feed in self.feeds], self.symbols, self.init)
-        return digest([feed.digest() for feed in self.feeds], self.symbols, self.init, self.pretrained)
+            return digest([_labels_digest(loader.index) for loader in self.loaders], self.symbols, self.init)
+        return digest([loader.digest() for loader in self.loaders], self.symbols, self.init, self.pretrained)
 
 
 def _labels_digest(index: CutIndex) -> str:

@@ -12,7 +12,7 @@ _STANDARD_ERRORS = 5
 
 
 class Readability:
-    """Of one feed. All ranks are told the same, so all decide alike."""
+    """Of one loader. All ranks are told the same, so all decide alike."""
 
     def __init__(self, index: CutIndex, cuts: int) -> None:
         self._source, self._cuts = index.source, cuts

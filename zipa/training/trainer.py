@@ -16,8 +16,8 @@ from zipa.console import log
 from zipa.data.batches import Batch
 from zipa.data.held_out import held_out_sets, read_held_out
 from zipa.data.index import CutIndex, training_cuts
-from zipa.data.plan import Cursor, Step
-from zipa.data.spelling import learn_spelling
+from zipa.data.orthographic_units import learn_spelling
+from zipa.data.sampler import Cursor, Step
 from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.inference.engine import TorchEngine
 from zipa.inference.recogniser import Recogniser, transcribe_each
@@ -25,10 +25,10 @@ from zipa.models.store import model_places, read_weights
 from zipa.report import Report
 from zipa.scoring.score import Comparison
 from zipa.training.config import TrainConfig, as_dotted
-from zipa.training.experiment import FORMAT_VERSION, Experiment, Progress, read_optimiser_state
-from zipa.training.feed import Feed
-from zipa.training.identity import Identity
+from zipa.training.experiment import Experiment, Progress, read_optimiser_state
+from zipa.training.identity import FORMAT_VERSION, Identity
 from zipa.training.learner import Learner
+from zipa.training.loader import Loader
 from zipa.training.monitor import Monitor
 from zipa.training.start import Inputs, Start, first_model
 from zipa.training.stopping import on_stop_signal
@@ -48,10 +48,10 @@ def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start
         stack.enter_context(on_stop_signal(stop_requested.set))
         world.on_leader(lambda: stack.enter_context(experiment.claimed()))
         start = first_model(config, inputs)
-        feeds = _feeds(start, inputs, world)
-        identity = Identity(feeds, start.model.tokens.symbols, start.init_digest, start.pretrained_digest)
+        loaders = _loaders(start, inputs, world)
+        identity = Identity(loaders, start.model.tokens.symbols, start.init_digest, start.pretrained_digest)
         if world.on_leader(lambda: experiment.has_finished(start.config, identity)):
-            world.on_leader(lambda: experiment.add_licences(start.model.sources))
+            world.on_leader(lambda: experiment.finished.add_licences(start.model.sources))
             log.info("%s is already trained with these settings and inputs", folder / "model")
             return True
         dev = CutIndex(inputs.data / "dev", inputs.run_commands) if (inputs.data / "dev").exists() else None
@@ -64,14 +64,14 @@ def _places(config: TrainConfig, inputs: Inputs) -> list[Path]:
     return [*map(Path, filter(None, named)), *(model_places(inputs.init) if inputs.init else ())]
 
 
-def _feeds(start: Start, inputs: Inputs, world: World) -> list[Feed]:
+def _loaders(start: Start, inputs: Inputs, world: World) -> list[Loader]:
     model, config = start.model, start.config
     indexes = [training_cuts(data, inputs.run_commands) for data in (inputs.data, inputs.pseudo) if data]
     spelling = learn_spelling(indexes[0], model.spelling.out_features) if model.spelling else None
     noises = CutIndex(Path(config.augment.noise), inputs.run_commands).require_rows() if config.augment.noise else None
     held_out = read_held_out(held_out_sets(inputs.data))
     return [
-        Feed(index, model, config, world, pseudo=number > 0, spelling=spelling, held_out=held_out, noises=noises)
+        Loader(index, model, config, world, pseudo=number > 0, spelling=spelling, held_out=held_out, noises=noises)
         for number, index in enumerate(indexes)
     ]
 
@@ -88,13 +88,15 @@ class Trainer:
     ) -> None:
         model, config = start.model, start.config
         self.config, self.experiment, self.world = config, experiment, world
-        self.feeds, self.dev = identity.feeds, dev
+        self.loaders, self.dev = identity.loaders, dev
         data_digest = identity.digest(FORMAT_VERSION)
         resumed = world.on_leader(lambda: experiment.resume_point(config, identity, start_over))
-        self.learner = Learner(model, config, world.device, self.feeds[0].epoch_seconds)
-        self.progress = Progress(as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.feeds), Report())
-        for feed in self.feeds:
-            self.progress.report.merge(feed.excluded)
+        self.learner = Learner(model, config, world.device, self.loaders[0].epoch_seconds)
+        self.progress = Progress(
+            as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.loaders), Report()
+        )
+        for loader in self.loaders:
+            self.progress.report.merge(loader.excluded)
         if resumed:
             checkpoint, progress = resumed
             self.progress = replace(
@@ -124,8 +126,8 @@ class Trainer:
                 if self.world.leads:
                     self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
                 self._loop(stop_requested)
-            for feed in self.feeds if self.world.leads else ():
-                feed.readability.warn()
+            for loader in self.loaders if self.world.leads else ():
+                loader.readability.warn()
         if self._share_done() < 1:
             log.info("stopped and saved at step %d; the same command carries on", self.progress.step)
             return False
@@ -137,27 +139,27 @@ class Trainer:
 
     def _announce(self) -> None:
         parameters = sum(parameter.numel() for parameter in self.learner.model.parameters())
-        passes = f"{self.world.size} × {self.feeds[0].passes} passes of up to {self.config.max_duration:g} s a step"
-        cuts = " labelled and ".join(str(len(feed.plan.rows)) for feed in self.feeds)
-        cuts += " pseudo-labelled cuts" if self.feeds[1:] else " cuts"
+        passes = f"{self.world.size} × {self.loaders[0].passes} passes of up to {self.config.max_duration:g} s a step"
+        cuts = " labelled and ".join(str(len(loader.sampler.rows)) for loader in self.loaders)
+        cuts += " pseudo-labelled cuts" if self.loaders[1:] else " cuts"
         log.info("%s parameters on %s; %s; %s", f"{parameters:,}", self.world.device, cuts, passes)
-        for feed in self.feeds:
-            for reason, count in feed.excluded.total().dropped.items():
-                log.info("left out %d cuts of %s: %s", count, feed.index.source, reason)
+        for loader in self.loaders:
+            for reason, count in loader.excluded.total().dropped.items():
+                log.info("left out %d cuts of %s: %s", count, loader.index.source, reason)
         if self.dev is None:
             log.info("there is no dev split, so there will be no validation")
 
     def _rehearse(self) -> None:
-        for feed in self.feeds:
-            for draw in feed.plan.hardest():
-                self.learner.rehearse(feed.batches[draw][0], self.world.size)
+        for loader in self.loaders:
+            for indices in loader.sampler.hardest():
+                self.learner.rehearse(loader.batches[indices][0], self.world.size)
 
     def _steps(self) -> Generator[tuple[list[Step], list[Loaded]], None, None]:
-        """Each step's part of each feed, and this rank's batches from each."""
+        """Each step's part of each loader, and this rank's batches from each."""
         with ExitStack() as stack:
-            pairs = zip(self.feeds, self.progress.cursors, strict=True)
+            pairs = zip(self.loaders, self.progress.cursors, strict=True)
             for parts in zip(
-                *(stack.enter_context(closing(feed.steps(cursor))) for feed, cursor in pairs), strict=True
+                *(stack.enter_context(closing(loader.steps(cursor))) for loader, cursor in pairs), strict=True
             ):
                 yield [step for step, _ in parts], [loaded for _, loaded in parts]
 
@@ -165,8 +167,8 @@ class Trainer:
         config, progress = self.config, self.progress
         began = time.monotonic() - progress.elapsed
         with closing(self._steps()) as steps:
-            for step, by_feed in steps:
-                loaded = list(itertools.chain(*by_feed))
+            for step, by_loader in steps:
+                loaded = list(itertools.chain(*by_loader))
                 sums, norm = self.learner.step(
                     [batch for batch, _ in loaded], progress.audio_seconds, self._share_done()
                 )
@@ -177,10 +179,10 @@ class Trainer:
                     self._report.merge(report)
                 progress.step += 1
                 progress.cursors = [part.after for part in step]
-                labelled, *pseudo = map(Feed.seconds, self.feeds, step)
+                labelled, *pseudo = map(Loader.seconds, self.loaders, step)
                 progress.audio_seconds += labelled
                 progress.pseudo_seconds += sum(pseudo)
-                faults = list(map(_unreadable, by_feed))
+                faults = list(map(_unreadable, by_loader))
                 stopping, progress.elapsed, any_faults = self.world.largest(
                     stop_requested.is_set(), time.monotonic() - began, any(faults)
                 )
@@ -208,9 +210,9 @@ class Trainer:
         return max(amount / limit for amount, limit in zip(amounts, limits, strict=True) if limit)
 
     def _check_audio(self, step: list[Step], faults_by_rank: list[list[dict[str, str]]]) -> None:
-        for number, (feed, part) in enumerate(zip(self.feeds, step, strict=True)):
+        for number, (loader, part) in enumerate(zip(self.loaders, step, strict=True)):
             faults = {name: fault for rank in faults_by_rank for name, fault in rank[number].items()}
-            feed.readability.note(sum(len(draw.rows) for draw in part.draws), faults)
+            loader.readability.note(sum(len(indices.rows) for indices in part.batches), faults)
 
     def _check_gradients(self) -> None:
         """Read the last few steps' norms. They are the same on all ranks, so all decide alike."""
@@ -222,7 +224,7 @@ class Trainer:
             if len(self._bad_steps) >= MOST_BAD_STEPS:
                 cuts = list(
                     dict.fromkeys(
-                        name for bad in self._bad_steps for ids in map(Feed.ids, self.feeds, bad) for name in ids
+                        name for bad in self._bad_steps for ids in map(Loader.ids, self.loaders, bad) for name in ids
                     )
                 )
                 good = list(self.experiment.checkpoints().values())  # a skipped step leaves the weights as they were
@@ -247,7 +249,7 @@ class Trainer:
         values |= {
             "epoch": progress.cursors[0].epoch,
             "audio_seconds": progress.audio_seconds,
-            **({"pseudo_seconds": progress.pseudo_seconds} if self.feeds[1:] else {}),
+            **({"pseudo_seconds": progress.pseudo_seconds} if self.loaders[1:] else {}),
             "elapsed": progress.elapsed,
             "audio_per_second": (progress.all_seconds - self._logged[0]) / (progress.elapsed - self._logged[1]),
             "lr": self.learner.learning_rate(progress.audio_seconds, self._share_done()),

@@ -19,7 +19,7 @@ class Cursor(NamedTuple):
     """How many batches of like lengths come in a row in this epoch: the world size when it began."""
 
 
-class Draw(NamedTuple):
+class BatchIndices(NamedTuple):
     """One batch: its rows in the index, and a seed for all that is random about it."""
 
     rows: np.ndarray
@@ -27,13 +27,13 @@ class Draw(NamedTuple):
 
 
 class Step(NamedTuple):
-    draws: list[Draw]
+    batches: list[BatchIndices]
     """The batches of one optimiser step, for all ranks. An epoch's last step may have fewer than the others."""
     after: Cursor
 
 
 @dataclass(frozen=True)
-class Plan:
+class Sampler:
     rows: np.ndarray
     """The rows to train on. `samples` and `languages` are indexed by row."""
     samples: np.ndarray
@@ -53,8 +53,8 @@ class Plan:
             rows, spans = self.epoch(epoch, group)
             for start in range(first, len(spans), batches_per_step):
                 end = min(start + batches_per_step, len(spans))
-                draws = [Draw(rows[slice(*spans[i])], self._seed_of(epoch, i)) for i in range(start, end)]
-                yield Step(draws, Cursor(epoch, end, group) if end < len(spans) else Cursor(epoch + 1, 0, world_size))
+                batches = [BatchIndices(rows[slice(*spans[i])], self._seed_of(epoch, i)) for i in range(start, end)]
+                yield Step(batches, Cursor(epoch, end, group) if end < len(spans) else Cursor(epoch + 1, 0, world_size))
             epoch, first, group = epoch + 1, 0, world_size
 
     def epoch(self, number: int, group: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,11 +66,11 @@ class Plan:
         order = (random.permutation(whole)[:, None] * group + np.arange(group)).ravel()
         return rows, np.concatenate([spans[order], spans[whole * group :]])
 
-    def hardest(self) -> list[Draw]:
+    def hardest(self) -> list[BatchIndices]:
         """The batches that need most memory: the one with the longest cuts, and the one with the most audio."""
         rows, spans = self._pack(self.rows[np.argsort(-self.samples[self.rows], kind="stable")])
         padded = self.samples[rows[spans[:, 0]]] * (spans[:, 1] - spans[:, 0])
-        return [Draw(rows[slice(*spans[i])], self.seed) for i in sorted({0, int(padded.argmax())})]
+        return [BatchIndices(rows[slice(*spans[i])], self.seed) for i in sorted({0, int(padded.argmax())})]
 
     def _pack(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Order `rows` by bucket, longest first, and cut them into batches."""

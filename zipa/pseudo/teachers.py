@@ -19,9 +19,9 @@ from zipa.models.store import model_places
 from zipa.outputs import Output
 from zipa.processes import parallel_map
 from zipa.pseudo.clips import PoolShard
+from zipa.pseudo.hypotheses import RUN_FILE, Run, ShardEntry, StoredShard, Teacher, read_run, write_run
 from zipa.pseudo.pool import open_pool
 from zipa.pseudo.shard_work import is_up_to_date, label_shard
-from zipa.pseudo.store import RUN_FILE, Run, ShardEntry, StoredShard, Teacher, read_run, write_run
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from zipa.audio import SAMPLE_RATE
 from zipa.data.batches import Batch, Batches, Capacity
 from zipa.data.held_out import HeldOut
 from zipa.data.index import CutIndex
-from zipa.data.plan import Cursor, Draw, Plan, Step
+from zipa.data.sampler import BatchIndices, Cursor, Sampler, Step
 from zipa.errors import HELD_OUT, ZipaError
 from zipa.files import digest
 from zipa.ipa.languages import language_code
@@ -23,13 +23,13 @@ from zipa.training.readability import Readability
 from zipa.training.stopping import ignore_stop_signals
 from zipa.training.world import World
 
-_NO_CUTS = Draw(np.zeros(0, np.int64), 0)
+_NO_CUTS = BatchIndices(np.zeros(0, np.int64), 0)
 _OTHER_SEEDS = 1 << 32
 _SLACK_SAMPLES = SAMPLE_RATE // 4
 """Audio may be this much longer than its manifest says."""
 
 
-class Feed:
+class Loader:
     def __init__(
         self,
         index: CutIndex,
@@ -70,7 +70,9 @@ class Feed:
             raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
         seed = config.seed + pseudo * _OTHER_SEEDS
         weights = index.weights if (index.weights != 1).any() else None
-        self.plan = Plan(rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature, weights)
+        self.sampler = Sampler(
+            rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature, weights
+        )
         self.epoch_seconds = float(index.samples[rows] @ index.weights[rows].astype(np.float64)) / SAMPLE_RATE
         self.readability = Readability(index, len(rows))
         self.passes = config.passes(world.size)
@@ -89,17 +91,17 @@ class Feed:
     def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
         """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""
         size, on_gpu = self._world.size, self._world.device.type == "cuda"
-        planned, ahead = itertools.tee(self.plan.steps(cursor, size, size * self.passes))
+        planned, ahead = itertools.tee(self.sampler.steps(cursor, size, size * self.passes))
         workers = self._workers
         if workers is None:
             cores = available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if on_gpu else 0
             workers = min(4, max(cores - 1, 0))
-        draws = (draw for step in ahead for draw in self._own(step))
-        loader = torch.utils.data.DataLoader(
-            self.batches, None, sampler=draws, num_workers=workers, collate_fn=_unchanged, pin_memory=on_gpu,
+        batches = (indices for step in ahead for indices in self._own(step))
+        prefetcher = torch.utils.data.DataLoader(
+            self.batches, None, sampler=batches, num_workers=workers, collate_fn=_unchanged, pin_memory=on_gpu,
             worker_init_fn=_leave_stopping_to_the_trainer,
         )  # fmt: skip
-        loaded = iter(loader)
+        loaded = iter(prefetcher)
         try:
             for step in planned:
                 yield step, [next(loaded) for _ in self._own(step)]
@@ -108,14 +110,14 @@ class Feed:
                 loaded._shutdown_workers()  # type: ignore[attr-defined]
 
     def seconds(self, step: Step) -> float:
-        return float(sum(self.index.samples[draw.rows].sum() for draw in step.draws)) / SAMPLE_RATE
+        return float(sum(self.index.samples[indices.rows].sum() for indices in step.batches)) / SAMPLE_RATE
 
     def ids(self, step: Step) -> list[str]:
-        return [self.index.id(row) for draw in step.draws for row in draw.rows.tolist()]
+        return [self.index.id(row) for indices in step.batches for row in indices.rows.tolist()]
 
-    def _own(self, step: Step) -> list[Draw]:
+    def _own(self, step: Step) -> list[BatchIndices]:
         size = self._world.size
-        return (step.draws + [_NO_CUTS] * (-len(step.draws) % size))[self._world.rank :: size]
+        return (step.batches + [_NO_CUTS] * (-len(step.batches) % size))[self._world.rank :: size]
 
     def _exclude(self, chosen: np.ndarray, reason: str) -> None:
         rows = np.flatnonzero(chosen)
