@@ -122,6 +122,11 @@ def fingerprint(paths: Iterable[Path]) -> str:
     return digest([(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths])
 
 
+def change_times(paths: Iterable[Path]) -> list[int]:
+    """These move even where a program gives a new file the size and the modification time of the old one."""
+    return [path.stat().st_ctime_ns for path in paths]
+
+
 def checksum(path: Path) -> str:
     """A value that depends on every byte of a file."""
     value = 0

@@ -55,6 +55,15 @@ def test_the_filter_refuses_a_loose_file_that_has_been_replaced(label, ok, tmp_p
     assert "u013.wav" in ok("filter pseudo", status=2)
 
 
+def test_other_audio_is_seen_even_if_it_has_the_old_size_and_time(label, teachers_run, tmp_path):
+    label("raw")
+    old = (path := tmp_path / "raw/u013.wav").stat()
+    record(tmp_path / "raw", [13], version=1)
+    os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+    label("raw")
+    assert len(teachers_run) == 2 and path.stat().st_size == old.st_size
+
+
 def test_a_damaged_copy_in_the_store_is_made_again(label, teachers_run, tmp_path):
     miniatures.mms(tmp_path / "mms", (tmp_path / "raw/u010.wav").read_bytes)
     label("mms", status=1)  # the miniature has a damaged recording

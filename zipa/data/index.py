@@ -19,7 +19,7 @@ from zipa.data.pointers import Excerpt
 from zipa.data.shar import Shard
 from zipa.data.source import shards_of
 from zipa.errors import AudioError, ZipaError
-from zipa.files import cache_folder, digest, fingerprint, staged, write_json
+from zipa.files import cache_folder, change_times, digest, fingerprint, staged, write_json
 
 _LAYOUT = 3
 _SAMPLED_CUTS = 2000
@@ -178,7 +178,7 @@ def _files_of(shards: list[Shard]) -> list[Path]:
 
 def _source_state(shards: list[Shard]) -> str:
     files = _files_of(shards)
-    return digest(_LAYOUT, fingerprint(files), [str(path.resolve()) for path in files])
+    return digest(_LAYOUT, fingerprint(files), change_times(files), [str(path.resolve()) for path in files])
 
 
 def _own_state(folder: Path, facts: Facts) -> str:

@@ -53,7 +53,9 @@ _SIGNS = {
 }
 _NOT_YET_FILTERED = _Sign("teachers.json", r'\A{\n  "teachers": \[', "teachers.json")
 _CHANGED_IN_PLACE = {"checkpoints", "tensorboard", "data", "before", "after"}
-_SUBFOLDER_FILES = r"cuts\.\d+\.jsonl\.gz|recording\.\d+\.tar|config\.json|model\.safetensors|(tokens|LICENCES)\.txt"
+_SUBFOLDER_FILES = (
+    r"cuts\.\d+\.jsonl\.gz|recording\.\d+\.tar|(config|training)\.json|model\.safetensors|(tokens|LICENCES)\.txt"
+)
 _MARKER_BYTES = 1 << 20
 
 

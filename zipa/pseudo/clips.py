@@ -13,7 +13,7 @@ from zipa.audio import SAMPLE_RATE
 from zipa.audio.cutting import cut_at_pauses, cut_at_random
 from zipa.data.cuts import Cut
 from zipa.data.pointers import Excerpt, Layout, Pointer
-from zipa.files import digest, fingerprint
+from zipa.files import change_times, digest, fingerprint
 
 CLIPS_PER_SHARD = 2000
 TO_BE_COPIED = Pointer("")
@@ -47,7 +47,8 @@ class PoolShard:
 
 
 def state_of(files: list[Path], *settings: object) -> str:
-    return digest([fingerprint([path]) if path.exists() else None for path in files], settings)
+    present = [path for path in files if path.exists()]
+    return digest(fingerprint(present), change_times(present), settings)
 
 
 def to_be_copied(name: str, waveform: np.ndarray) -> Excerpt:

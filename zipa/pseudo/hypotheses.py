@@ -69,6 +69,7 @@ class Listing(msgspec.Struct):
     """Of those that are not listed."""
     state: str = ""
     """Of its files, when their content was last seen to be this."""
+    copies_state: str = ""
     copies_checksum: str = ""
 
 

@@ -16,10 +16,10 @@ from zipa.data.manifests import Supervision
 from zipa.data.pointers import Excerpt, Pointer
 from zipa.data.shar import ShardWriter, audio_members
 from zipa.errors import UNREADABLE, AudioError, ZipaError
-from zipa.files import checksum, remove, staged
+from zipa.files import checksum, fingerprint, remove, staged
 from zipa.inference.transcriber import Transcriber, transcribe_with_all
 from zipa.ipa.languages import language_code
-from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, state_of, to_be_copied
+from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, to_be_copied
 from zipa.pseudo.hypotheses import Hypothesis, Listing, StoredShard, Teacher, relative_to, with_path
 from zipa.report import Report
 
@@ -31,18 +31,18 @@ def is_up_to_date(shard: PoolShard, stored: StoredShard, teachers: Sequence[Teac
     listing = stored.listing()
     if listing is None or not all(stored.hypotheses(teacher).keys() >= set(listing.heard) for teacher in teachers):
         return False
-    if listing.state == (state := _state(shard, stored)):
+    if (listing.state, listing.copies_state) == (shard.state, _state_of_copies(stored)):
         return stored.is_there(teachers)
     if UNREADABLE in listing.report.dropped_items:  # it may have been mended
         return False
-    if listing.copies_checksum != _checksum_of_copies(stored):
+    if listing.copies_state != _state_of_copies(stored) and listing.copies_checksum != _checksum_of_copies(stored):
         return False
     try:
         for cut, found in zip(listing.cuts, stored.located(listing.cuts, shard.base), strict=True):
             cut.audio = _confirmed(cut.audio, found.audio)
     except AudioError:
         return False
-    stored.write_listing(replace(listing, state=state))
+    stored.write_listing(replace(listing, state=shard.state, copies_state=_state_of_copies(stored)))
     return stored.is_there(teachers)
 
 
@@ -73,7 +73,9 @@ def label_shard(
         listing = listen(behind)
     for own in heard:
         stored.add(own.teacher, own.by_digest)
-    stored.write_listing(replace(listing, state=_state(shard, stored), copies_checksum=_checksum_of_copies(stored)))
+    listing.state = shard.state
+    listing.copies_state, listing.copies_checksum = _state_of_copies(stored), _checksum_of_copies(stored)
+    stored.write_listing(listing)
 
 
 class _Hypotheses:
@@ -142,8 +144,8 @@ def _copier(stored: StoredShard, stack: ExitStack) -> ShardWriter:
     return stack.enter_context(ShardWriter(manifest, archive))
 
 
-def _state(shard: PoolShard, stored: StoredShard) -> str:
-    return state_of([stored.copies], shard.state)
+def _state_of_copies(stored: StoredShard) -> str:
+    return fingerprint([stored.copies]) if stored.copies.exists() else ""
 
 
 def _checksum_of_copies(stored: StoredShard) -> str:
