@@ -58,7 +58,7 @@ def main(utterances: int) -> None:
         subprocess.run([sys.executable, "-m", "zipa", "filter", folder], check=True)
         megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
         processes = available_cores() + 1
-        print(f"{time.perf_counter() - start:.0f} s; the largest of {processes} processes took {megabytes:.0f} MB")
+        print(f"{time.perf_counter() - start:.1f} s; the largest of {processes} processes took {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

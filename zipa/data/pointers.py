@@ -49,12 +49,12 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         failures = []
         for path in dict.fromkeys(filter(None, (self.relative, self.path))):
             try:
-                file = Path(path).open("rb", buffering=0)  # noqa: SIM115
+                file = io.FileIO(path)
             except OSError as error:
                 failures.append(f"cannot read {path}: {error.strerror}")
                 continue
             with file:
-                if (audio := self._expected_in(file, Path(path), in_memory)) is not None:
+                if (audio := self._expected_in(file, path, in_memory)) is not None:
                     yield audio
                     return
             failures.append(f"{self._described(path)} is damaged, or is no longer the audio that was labelled")
@@ -88,13 +88,13 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def _described(self, path: str) -> str:
         return f"{path} at byte {self.offset}" if self.size else path
 
-    def _expected_in(self, file: BinaryIO, path: Path, in_memory: bool) -> BinaryIO | None:
+    def _expected_in(self, file: BinaryIO, path: str, in_memory: bool) -> BinaryIO | None:
         try:
             audio = self._member_of(file, in_memory) if self.size else file
             if self.digest and self.digest != stretch_digest(audio, 0, audio.seek(0, io.SEEK_END)):
                 return None
             modified = os.fstat(file.fileno()).st_mtime_ns if self.checksum else self.modified
-            if modified != self.modified and _checksum(path, modified) != self.checksum:
+            if modified != self.modified and _checksum(Path(path), modified) != self.checksum:
                 return None
         except (OSError, zlib.error, struct.error):
             return None

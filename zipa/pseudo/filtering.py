@@ -1,7 +1,9 @@
 """From stored hypotheses to labels, keeping those on which the teachers agree most."""
 
 import itertools
+import math
 from collections import Counter
+from collections.abc import Container
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -132,28 +134,36 @@ def _thresholds(measured: list[_Measured], rule: Rule) -> dict[str, float]:
 
 def _write(run: Run, rule: Rule, thresholds: dict[str, float], split: Path, task: _Task) -> tuple[Report, Counter[str]]:
     cuts, hypotheses, report = task.shard.labelled(run.teachers)
-    labels = [x.text for x in hypotheses[rule.label_from - 1]] if rule.label_from else Transcripts(hypotheses).voted()
+    distances, truths = task.distances.tolist(), [cut.label or cut.reference for cut in cuts]
+    is_near = [distance <= thresholds.get(cut.language, 0) for cut, distance in zip(cuts, distances, strict=True)]
+    # Voting takes most of the time, and a dropped label is needed only to be scored.
+    labels = _labels(hypotheses, [row for row, near in enumerate(is_near) if near or truths[row]], rule)
     too_far = "teachers disagree" if len(run.teachers) > 1 else "teacher unsure"
 
-    kept, is_kept = [], []
-    for cut, label, distance in zip(cuts, labels, task.distances.tolist(), strict=True):
-        is_kept.append(bool(label) and distance <= thresholds.get(cut.language, 0))
-        if is_kept[-1]:
+    kept = {}
+    for row, (cut, distance) in enumerate(zip(cuts, distances, strict=True)):
+        if is_near[row] and labels[row]:
             report.keep(cut.language, cut.seconds)
-            kept.append(replace(cut, label=label, custom={"disagreement": round(distance, 6)}))
-        elif label:
-            report.drop(cut.language, cut.id, too_far, f"{distance:.3f}")
-        else:
+            kept[row] = replace(cut, label=labels[row], custom={"disagreement": round(distance, 6)})
+        elif is_near[row] or math.isnan(distance):
             report.drop(cut.language, cut.id, "no speech heard")
+        else:
+            report.drop(cut.language, cut.id, too_far, f"{distance:.3f}")
     if kept:
-        write_pointing(task.manifest, kept, split)
-    return report, _errors([cut.label or cut.reference for cut in cuts], labels, is_kept)
+        write_pointing(task.manifest, kept.values(), split)
+    return report, _errors(truths, labels, kept)
 
 
-def _errors(truths: list[str], labels: list[str], kept: list[bool]) -> Counter[str]:
+def _labels(hypotheses: list[list[Hypothesis]], rows: list[int], rule: Rule) -> dict[int, str]:
+    if rule.label_from:
+        return {row: hypotheses[rule.label_from - 1][row].text for row in rows}
+    return dict(zip(rows, Transcripts([[own[row] for row in rows] for own in hypotheses]).voted(), strict=True))
+
+
+def _errors(truths: list[str], labels: dict[int, str], kept: Container[int]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for name, wanted in (("kept", True), ("dropped", False)):
-        if rows := [row for row, truth in enumerate(truths) if truth and kept[row] == wanted]:
+        if rows := [row for row, truth in enumerate(truths) if truth and (row in kept) == wanted]:
             pairs = Transcripts([[Hypothesis(texts[row]) for row in rows] for texts in (truths, labels)])
             counts.update({name: int(pairs.errors(0, 1).sum()), f"{name} phones": int(pairs.lengths[0].sum())})
     return counts

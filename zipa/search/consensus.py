@@ -32,17 +32,23 @@ class Election:
 
     def __init__(self, strings: Sequence[str]) -> None:
         self._strings = strings
-        totals = [sum([Levenshtein.distance(one, other) for other in strings]) for one in strings]
+        totals = [0] * len(strings)
+        for one, other in itertools.combinations(range(len(strings)), 2):
+            distance = Levenshtein.distance(strings[one], strings[other])
+            totals[one] += distance
+            totals[other] += distance
         self.pivot = totals.index(min(totals))
         self.changes: dict[int, dict[int, list[int]]] = defaultdict(dict)
         """By place and by model, the positions in that model's string of what it has there instead."""
         self._shifts: dict[int, tuple[list[int], list[int]]] = {self.pivot: ([], [0])}
-        for model, other in enumerate(strings):
-            edits: list[Any] = Levenshtein.editops(strings[self.pivot], other).as_list()
+        changes = self.changes
+        for model, string in enumerate(strings):
+            edits: list[Any] = Levenshtein.editops(strings[self.pivot], string).as_list()
             for kind, i, j in edits:
-                positions = self.changes[2 * i + (kind != "insert")].setdefault(model, [])
-                if kind != "delete":
-                    positions.append(j)
+                if kind == "insert":
+                    changes[2 * i].setdefault(model, []).append(j)
+                else:
+                    changes[2 * i + 1][model] = [j] if kind == "replace" else []
 
     def candidates(self, place: int, confidences: Confidences) -> list[Candidate]:
         """The best first: the one with most votes, then the most confident, then the pivot's."""
@@ -56,6 +62,16 @@ class Election:
             certainty[text] += min([confidences[model][j] for j in positions], default=UNDECIDED)
         found = [Candidate(text, own, certainty[text] / len(self._strings)) for text, own in by_text.items()]
         return sorted(found, key=lambda x: (len(x.positions), x.confidence, self.pivot in x.positions), reverse=True)
+
+    def winner(self, place: int, confidences: Confidences) -> str:
+        """The text of the best candidate. Counting votes is quicker, and mostly enough."""
+        changed, strings = self.changes[place], self._strings
+        texts = ["".join([strings[model][j] for j in positions]) for model, positions in changed.items()]
+        texts += [strings[self.pivot][place // 2 : (place + 1) // 2]] * (len(strings) - len(texts))
+        votes = list(map(texts.count, texts))
+        if votes.count(most := max(votes)) == most:  # no other text has as many
+            return texts[votes.index(most)]
+        return self.candidates(place, confidences)[0].text
 
     def _unchanged(self, place: int, model: int) -> Sequence[int]:
         if not place % 2:
@@ -71,7 +87,8 @@ class Election:
 def vote(strings: Sequence[str], confidences: Confidences) -> str:
     election = Election(strings)
     voted = strings[election.pivot]
-    contested = (place for place, changed in election.changes.items() if 2 * len(changed) >= len(strings))
+    enough = len(strings) / 2
+    contested = [place for place, changed in election.changes.items() if len(changed) >= enough]
     for place in sorted(contested, reverse=True):
-        voted = voted[: place // 2] + election.candidates(place, confidences)[0].text + voted[(place + 1) // 2 :]
+        voted = voted[: place // 2] + election.winner(place, confidences) + voted[(place + 1) // 2 :]
     return voted
