@@ -30,6 +30,8 @@ class Hub(BaseHTTPRequestHandler):
         file = root / re.sub(r"^/(datasets/)?|resolve/[^/]+/", "", path)
         if not file.is_file() or file.name in self.server.withheld:
             return self.send_error(404)
+        if self.server.hiccups:
+            return self.send_error(self.server.hiccups.pop())
         if self.command == "GET":
             self.server.fetched.append(str(file.relative_to(root)))
         return self.reply(file.read_bytes())
@@ -57,6 +59,7 @@ def serving(root):
     """Yields the server. Its `env` points every download of a child process at it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.root, server.fetched, server.withheld, server.claimed_size = root, [], set(), None
+        server.hiccups = []
         url = f"http://127.0.0.1:{server.server_port}"
         server.env = {"HF_ENDPOINT": url, "GITHUB_URL": url, "ASTERISK_URL": url, "HF_HOME": str(root / ".client")}
         server.env |= {"HF_HUB_CACHE": str(root / ".client/hub"), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}

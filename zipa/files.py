@@ -152,6 +152,14 @@ class Place(msgspec.Struct, frozen=True):
         return [path for path in dict.fromkeys(paths) if path.exists()]
 
 
+def cache_folders() -> list[Path]:
+    """Where things that can be rebuilt are looked for."""
+    return list(map(Path, filter(None, (os.environ.get("ZIPA_CACHE"), platformdirs.user_cache_dir("zipa")))))
+
+
 def cache_folder() -> Path:
-    """Where things that can be rebuilt are kept."""
-    return Path(os.environ.get("ZIPA_CACHE") or platformdirs.user_cache_dir("zipa"))
+    """The first of those that can be written to."""
+    for folder in cache_folders():
+        if os.access(next(path for path in (folder, *folder.absolute().parents) if path.exists()), os.W_OK):
+            return folder
+    raise ZipaError(f"cannot write to {cache_folders()[0]}; set ZIPA_CACHE to a folder that can be written to")

@@ -51,15 +51,10 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
     from huggingface_hub import hf_hub_download
 
     def fetch(file: Remote) -> int:
+        # Forcing the download would also turn off the client's retries.
+        (out / file.path).unlink(missing_ok=True)
         with reaching(f"{file.repository}/{file.path}", "the same command carries on"):
-            hf_hub_download(
-                file.repository,
-                str(file.path),
-                repo_type="dataset",
-                revision=file.revision,
-                local_dir=out,
-                force_download=True,
-            )
+            hf_hub_download(file.repository, str(file.path), repo_type="dataset", revision=file.revision, local_dir=out)
         return file.size
 
     missing = [f for f in files if not (out / f.path).exists() or (out / f.path).stat().st_size != f.size]

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import miniatures
@@ -50,6 +51,19 @@ def test_label_fields_and_corrections(release, prepared, tmp_path):
     assert " " not in labels["librispeech-test-clean"]["ls-test-0"]
 
 
+def test_a_correction_that_only_repeats_the_original_or_is_for_malay_is_not_used(prepared, tmp_path):
+    fields = {"text": "kataka", "custom": {"original": "kʰa ta ka"}}
+    rows = {"same": ("en", "kʰa ta ka"), "malay": ("ms_my", "pitiki"), "mended": ("en", "pitiki")}
+    cuts = [(name, miniatures.said("aiuaiuai"), fields | {"language": code}) for name, (code, _) in rows.items()]
+    write_split(tmp_path / "release/cv_shar/train", cuts)
+    lines = (
+        {"id": n, "duration": 1, "supervisions": [{"custom": {"phones_v1_clean": x}}]} for n, (_, x) in rows.items()
+    )
+    miniatures.put(tmp_path / "clean/cuts.000000.jsonl", "\n".join(map(json.dumps, lines)))
+    labels, _ = prepared("ipapack", tmp_path / "release", "--corrections", tmp_path / "clean")
+    assert labels["train"] == {"same": "kataka", "malay": "kataka", "mended": "pitiki"}
+
+
 def test_filtered_shards_replace_the_subsets_training_folders(release, prepared, zipa_cli, tmp_path):
     shutil.copytree(release / "librispeech_shar/train-clean-100", release, dirs_exist_ok=True)
     assert "too small" in zipa_cli("prepare", "ipapack", release, "--out", tmp_path / "out")[2]
@@ -82,6 +96,17 @@ def test_downloading_checks_the_space_and_carries_on(release, tmp_path):
     assert len(hub.fetched) == len(set(hub.fetched)) == 12
     for path in (release / "librispeech_shar").rglob("*.*"):
         assert (out / path.relative_to(release)).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_downloading_rides_out_a_busy_hub_and_mends_a_file_that_is_cut_short(status, tmp_path):
+    miniatures.put(tmp_path / "hub/me/set/a.tar", "whole")
+    with serving(tmp_path / "hub") as hub:
+        for _ in range(2):
+            hub.hiccups = [status]
+            call(*ZIPA, "download", "me/set", "--out", tmp_path / "out", env=hub.env)
+            assert (tmp_path / "out/a.tar").read_text() == "whole"
+            (tmp_path / "out/a.tar").write_text("wh")
 
 
 def test_a_split_that_loses_no_cut_stays_ordinary_shar_and_test_audio_is_known_under_another_id(

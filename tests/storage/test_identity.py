@@ -295,3 +295,14 @@ def test_the_digests_that_stored_things_hold_never_change(tmp_path):
         "f829bd35f297df50",
         "e439d596f1c61f251c48ac4b",
     ]
+
+
+def test_a_read_only_cache_is_used_and_what_it_lacks_goes_in_the_user_s(label, ok, tmp_path, monkeypatch):
+    monkeypatch.setenv("ZIPA_CACHE", str(tmp_path / "shared"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own"))
+    CutIndex(tmp_path / "data/train")
+    ok("prepare table raw/list.tsv --split dev --out data")
+    before, access = snapshot(tmp_path / "shared"), os.access
+    monkeypatch.setattr(os, "access", lambda path, mode: access(path, mode) and Path(path).name != "shared")
+    ok("train --data data --exp-dir exp --max-steps 1")
+    assert snapshot(tmp_path / "shared") == before and len(list(tmp_path.glob("own/zipa/index/*/index.json"))) == 1

@@ -29,3 +29,8 @@ def test_overrides_win_over_a_file_which_wins_over_its_base(tmp_path):
 def test_mistakes_are_named(preset, override, message):
     with pytest.raises(ZipaError, match=message):
         load_config(preset, [override])
+
+
+@pytest.mark.parametrize("path", ["exp/lr=0.03,seed=1/tokens.txt", "run #2/tokens.txt", "a: b", "007"])
+def test_a_path_is_taken_as_it_is_typed(path):
+    assert load_config("cr-ctc-tiny", [f"tokens={path}"]).tokens == path

@@ -101,3 +101,11 @@ def test_augmentation_can_wait_for_the_data_to_repeat(train):
         (0, False),
         (1, True),
     }
+
+
+@pytest.mark.parametrize("name", ["optimiser.safetensors", "model.safetensors", "progress.json"])
+def test_a_checkpoint_that_is_cut_short_gives_way_to_the_one_before(name, train):
+    path = train("resumed", "max_steps=4", "save_every=2") / "checkpoints/step-0000004" / name
+    path.write_bytes(path.read_bytes()[:-50])
+    both = [weights(train(folder, "max_steps=6", "save_every=2")) for folder in ("resumed", "straight")]
+    torch.testing.assert_close(*both, rtol=0, atol=0)

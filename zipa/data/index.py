@@ -19,7 +19,7 @@ from zipa.data.pointers import Excerpt
 from zipa.data.shar import Shard
 from zipa.data.source import shards_of
 from zipa.errors import AudioError, ZipaError
-from zipa.files import cache_folder, change_times, digest, fingerprint, staged, write_json
+from zipa.files import cache_folder, cache_folders, change_times, digest, fingerprint, staged, write_json
 
 _LAYOUT = 3
 _SAMPLED_CUTS = 2000
@@ -44,8 +44,10 @@ class CutIndex:
     def __init__(self, source: Path, run_commands: bool = False) -> None:
         self.source, self._run_commands = source, run_commands
         self.shards = shards_of(source)
-        self._folder = folder = cache_folder() / "index" / digest(str(source.resolve()))
+        self._name = f"index/{digest(str(source.resolve()))}"
+        self._folder = cache_folders()[0] / self._name  # it may be read-only, and yet have the index
         if not self._open():
+            self._folder = folder = cache_folder() / self._name
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 if not self._open():
@@ -110,7 +112,7 @@ class CutIndex:
 
     def cached_rows(self, key: str, find: Callable[[], list[int]]) -> np.ndarray:
         """The rows that `find` gives. It runs once for each key, however many processes ask."""
-        path = self._folder / f"rows-{key}.json"
+        path = cache_folder() / self._name.replace("index", "rows") / f"{digest(key, self._facts.state)}.json"
 
         def stored() -> list[int] | None:
             try:
@@ -119,7 +121,8 @@ class CutIndex:
                 return None
 
         if (rows := stored()) is None:
-            with FileLock(self._folder.with_suffix(".lock")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
                 if (rows := stored()) is None:
                     write_json(path, rows := find())
         return np.array(rows, np.int64)

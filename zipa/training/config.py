@@ -19,6 +19,7 @@ from zipa.training.optim import OptimiserConfig
 PRESETS = Path(__file__).parent / "presets"
 CPU_MAX_DURATION = 40.0
 _KIND = "model.encoder.kind"
+_PATHS = "tokens", "pretrained", "augment.noise"
 
 
 class DataConfig(Settings, frozen=True):
@@ -98,7 +99,7 @@ def load_config(name: str, overrides: Sequence[str] = (), on_cpu: bool = False) 
         key, equals, text = override.partition("=")
         if not equals:
             raise ZipaError(f"expected key=value, but got '{override}'")
-        _override(settings, {key: _parse(f"[{text}]" if "," in text and text[0] not in "[{\"'" else text, override)})
+        _override(settings, {key: _value(key, text)})
     return build(TrainConfig, settings)
 
 
@@ -147,6 +148,14 @@ def _override(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:
     for key, value in flat.items():
         settings.pop(key, None)  # so that it moves to the end, where it wins over any setting inside it
         settings[key] = value
+
+
+def _value(key: str, text: str) -> Any:
+    """YAML, in which a list needs no brackets. A path is taken as it is typed, commas and all."""
+    is_marked = text.startswith(("[", "{", '"', "'"))
+    if key in _PATHS and not is_marked and text not in ("", "null", "~"):
+        return text
+    return _parse(f"[{text}]" if "," in text and not is_marked else text, f"{key}={text}")
 
 
 def _parse(text: str, origin: object) -> Any:

@@ -1,5 +1,6 @@
 """An experiment folder: its settings, its checkpoints and its final model."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -112,7 +113,8 @@ class Experiment:
             return None
 
     def _own_checkpoint(self, config: TrainConfig, identity: Identity) -> tuple[Path, Progress] | None:
-        checkpoint = next(reversed(self.checkpoints().values()), None)
+        newest_first = list(reversed(self.checkpoints().values()))
+        checkpoint = next(filter(_can_resume, newest_first), next(iter(newest_first), None))
         if checkpoint is None:
             if (self.folder / "model").exists():
                 raise OtherRun(f"{self.folder} holds a model but no checkpoint to resume")
@@ -124,6 +126,10 @@ class Experiment:
             raise OtherRun(f"{self.folder} was trained on other data, audio or tokens, or from other weights")
         if config.max_steps and config.max_steps < progress.step:
             raise OtherRun(f"{self.folder} is at step {progress.step}, past max_steps")
+        for damaged in newest_first[: newest_first.index(checkpoint)]:
+            names = (damaged.with_name(f"damaged-{number}-{damaged.name}") for number in itertools.count(1))
+            aside = damaged.rename(next(name for name in names if not name.exists()))
+            log.warning("%s is damaged, and is now %s; going back to %s", damaged, aside.name, checkpoint.name)
         return checkpoint, progress
 
     def _own_config(self) -> list[str]:
@@ -188,6 +194,19 @@ class Experiment:
             kept = some([str(s) for s in checkpoints], 30)
             raise ZipaError(f"cannot average {count} checkpoints up to step {last}: {self.folder} has steps {kept}")
         return [checkpoints[s] for s in steps]
+
+
+def _can_resume(checkpoint: Path) -> bool:
+    """One of a later format counts, so that it is refused and not passed over."""
+    try:
+        for name in (_PROGRESS, "config.json"):
+            msgspec.json.decode((checkpoint / name).read_bytes())
+        for name in (_OPTIMISER, "model.safetensors"):
+            with safetensors.safe_open(checkpoint / name, "pt"):  # which compares the file's size with its header
+                pass
+    except (OSError, msgspec.DecodeError, safetensors.SafetensorError):
+        return False
+    return True
 
 
 def _changes(settings: dict[str, Any], config: TrainConfig, version: int, free: frozenset[str]) -> dict[str, str]:

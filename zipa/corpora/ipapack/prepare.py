@@ -31,6 +31,8 @@ RELEASES = {
     "ipapack-pseudo": Source("ZIPA's pseudo-labels for VoxLingua107 and MMS ulab v2", "CC-BY-NC-SA-4.0"),
 }
 _CORRECTED = "corrected label"
+_MALAY = "msa", "zsm", "zlm"
+"""By their author's account, its corrections are worse than the original labels."""
 
 
 def prepare_ipapack(
@@ -132,9 +134,13 @@ class _Relabeller:
     def _relabel(self, cut: Cut, split: str, corrected: dict[str, str | None]) -> dict[str, int]:
         custom = cut.custom or {}
         ipa: str | None = cut.label
-        if cut.id in corrected:
-            if (ipa := corrected[cut.id]) is None:
-                raise LabelError("flagged in the corrections")
+        if corrected.get(cut.id, "") is None:
+            raise LabelError("flagged in the corrections")
+        # Most rows only repeat the label as it was before it was simplified.
+        repeated = custom.get("original"), custom.get("phones"), cut.label
+        is_corrected = cut.id in corrected and corrected[cut.id] not in repeated and cut.language not in _MALAY
+        if is_corrected:
+            ipa = corrected[cut.id]
         elif self.label_field != "text" and split in ("train", "dev"):  # test sets keep the paper's references
             # MLS has `phones` where the others have `original`.
             ipa = custom.get(self.label_field, custom.get("phones") if self.label_field == "original" else None)
@@ -142,7 +148,7 @@ class _Relabeller:
                 raise LabelError(f"no field {self.label_field}", f"it has {', '.join(custom)}")
         label = self.labelling.label(self.labelling.restyled(ipa or "", cut.language, split), split, given=True)
         self.labelling.check_length(label.text, cut.seconds, split)
-        if cut.id in corrected and ipa != cut.label:
+        if is_corrected:
             label.changes[_CORRECTED] += 1
         cut.label, cut.custom = label.text, custom | label.custom
         return label.changes
