@@ -241,7 +241,7 @@ def test_training_stops_when_over_a_hundredth_of_either_feed_is_unreadable(
     assert "unreadable" in messages and (tmp_path / "exp/model").exists() == (not status)
 
 
-@pytest.mark.parametrize("form", ["WAV", "AIFF", "FLAC", "MP3"])
+@pytest.mark.parametrize("form", ["WAV", "RF64", "W64", "AIFF", "AU", "NIST", "FLAC", "MP3"])
 def test_a_recording_that_is_cut_short_keeps_only_the_labels_of_what_is_left(form, ok, tmp_path):
     whole = miniatures.sound(form, seconds=8)
     put(tmp_path / "half.wav", whole[: len(whole) // 2])

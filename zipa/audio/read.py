@@ -14,6 +14,7 @@ import numpy as np
 import soxr
 
 from zipa.audio import SAMPLE_RATE
+from zipa.audio.truncation import is_cut_short
 from zipa.console import log
 from zipa.errors import AudioError
 
@@ -27,9 +28,6 @@ _RUN_IN_SECONDS = 1.0
 _BLOCK_SAMPLES = 1 << 18
 _MOST_CHANNELS = 16
 _LEAST_RATE, _MOST_RATE = 1000, 1_000_000
-_MISSING_SECONDS = 0.1
-_UNKNOWN_SIZES = range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 0x100000000)
-"""What a program that writes to a pipe puts in a header, because it cannot go back."""
 
 
 class CutShort(AudioError):
@@ -74,7 +72,7 @@ class Recording:
                 yield resampler.resample_chunk(block) if resampler else block
             if resampler:
                 yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-            if not self.span and self._is_cut_short(self.source, container, decoded / stream.cctx.rate):
+            if not self.span and is_cut_short(self.source, container, decoded / stream.cctx.rate):
                 message = (
                     f"{self} is cut short: it ends after {decoded / stream.cctx.rate:.2f} s, before its header says"
                 )
@@ -106,15 +104,6 @@ class Recording:
                 yield container
         except (av.FFmpegError, OSError, ValueError) as error:
             raise AudioError(f"cannot read {self}: {getattr(error, 'strerror', None) or error}") from None
-
-    def _is_cut_short(self, source: Path | bytes, container: Any, seconds: float) -> bool:
-        stream, form = container.streams.audio[0], container.format.name
-        if form in ("wav", "aiff"):  # FFmpeg reports the length that is there, not the one that was promised
-            return _missing_bytes(source) > _MISSING_SECONDS * (stream.cctx.bit_rate or 0) / 8 + 1024
-        # Only these headers are exact. An MP3's is if it also gives the encoder's delay.
-        is_exact = form in ("flac", "nistsphere") or form.startswith("mov") or (form == "mp3" and stream.start_time)
-        stated = float((stream.duration or 0) * stream.time_base)
-        return bool(is_exact) and seconds < 0.98 * stated - 2 * _MISSING_SECONDS
 
     def _frames(self, container: Any) -> Iterator[Any]:
         stream, last, damaged = container.streams.audio[0], None, 0
@@ -156,17 +145,6 @@ def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) ->
         error.waveform = np.concatenate(blocks)
         raise
     return np.concatenate(blocks)
-
-
-def _missing_bytes(source: Path | bytes) -> int:
-    """By the size with which a RIFF or AIFF file opens."""
-    if isinstance(source, Path) and not source.is_file():
-        return 0
-    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-        kind, size = file.read(4), file.read(4)
-        stated = int.from_bytes(size, "little" if kind == b"RIFF" else "big")
-        is_known = kind in (b"RIFF", b"RIFX", b"FORM") and not any(stated in sizes for sizes in _UNKNOWN_SIZES)
-        return stated + 8 - file.seek(0, io.SEEK_END) if is_known else 0
 
 
 def _decode(
