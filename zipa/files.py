@@ -151,6 +151,10 @@ class Place(msgspec.Struct, frozen=True):
         paths = Path(os.path.normpath(seen_from.resolve() / self.relative)), Path(self.absolute)
         return [path for path in dict.fromkeys(paths) if path.exists()]
 
+    def find(self, seen_from: Path) -> Path | None:
+        """The first of those, if there is one."""
+        return next(iter(self.candidates(seen_from)), None)
+
 
 def cache_folders() -> list[Path]:
     """Where things that can be rebuilt are looked for."""

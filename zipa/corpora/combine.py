@@ -92,7 +92,7 @@ def _ingredients(part: _Part, out: Path) -> Iterator[Ingredient]:
     """The part, and whatever it was made from in turn."""
     yield Ingredient.of(part.folder / FILE_NAME, out, "zipa combine again")
     for ingredient in part.provenance.made_from:
-        for path in ingredient.place.candidates(part.folder)[:1]:
+        if path := ingredient.place.find(part.folder):
             yield Ingredient.of(path, out, f"zipa combine again, once {part.name} has been made again")
 
 

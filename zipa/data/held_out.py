@@ -12,7 +12,7 @@ import numpy as np
 from zipa.data.cuts import Cut
 from zipa.data.index import CutIndex
 from zipa.data.provenance import prepared_folder, read_provenance
-from zipa.data.shar import is_manifest
+from zipa.data.shar import has_cuts
 from zipa.data.spans import Span
 from zipa.data.splits import is_training, split_named
 from zipa.files import digest
@@ -97,17 +97,17 @@ class HeldOut:
 
 def held_out_sets(data: Path) -> list[Path]:
     """The dev and test splits of the corpus that `data` is or belongs to, and those in its own or its parts' `eval`."""
-    is_split = is_training(data.name) and any(map(is_manifest, data.glob("cuts.*")))
+    is_split = is_training(data.name) and has_cuts(data)
     folder = prepared_folder(data) or (data.absolute().parent if is_split else data)
     provenance = read_provenance(folder) if folder.is_dir() else None
     listed = [folder / split for split in provenance.splits if not is_training(split)] if provenance else []
     named = [path for path in folder.glob("*") if split_named(path.name) in ("dev", "test")]
     ingredients = provenance.made_from if provenance else []
-    parts = [path.parent for ingredient in ingredients for path in ingredient.place.candidates(folder)[:1]]
+    parts = [path.parent for ingredient in ingredients if (path := ingredient.place.find(folder))]
     sets = {*listed, *named, *(path for owner in (folder, *parts) for path in owner.glob("eval/*/*"))}
     # A held-out split that is given as the training data is meant to be trained on.
     others = (path for path in sorted(sets) if not data.resolve().is_relative_to(path.resolve()))
-    return [path for path in others if not is_training(path.name) and any(map(is_manifest, path.glob("cuts.*")))]
+    return [path for path in others if not is_training(path.name) and has_cuts(path)]
 
 
 def read_held_out(sets: Iterable[Path]) -> HeldOut:

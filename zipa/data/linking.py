@@ -1,5 +1,6 @@
 """Writing manifests for audio that lies elsewhere. They list only the cuts to use, and Lhotse can load each."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -35,7 +36,8 @@ def archive_of(shard: Shard, cuts: Sequence[Cut]) -> str:
     """The shard's archive, if Lhotse could read these cuts from it, pairing them by position as it does."""
     if shard.archive is None or not all(isinstance(cut.audio, Excerpt) and cut.audio.is_whole for cut in cuts):
         return ""
-    in_step = [member.name for member in audio_members(shard.archive)] == [cut.id for cut in cuts]
+    pairs = itertools.zip_longest(audio_members(shard.archive), cuts)
+    in_step = all(member and cut and member.name == cut.id for member, cut in pairs)
     return str(shard.archive.resolve()) if in_step else ""
 
 

@@ -123,9 +123,8 @@ def check_split(split: Path, shards: int) -> None:
         raise ZipaError(f"{split} has {shards} shards, but was written with {contents.shards}; copy or make it again")
     for ingredient in provenance.made_from:
         # One that is out of reach does no harm: each cut's audio is checked as it is read.
-        for path in ingredient.place.candidates(folder)[:1]:
-            if checksum(path) != ingredient.checksum:
-                raise ZipaError(f"{split} is stale: {path} has changed since it was made; run {ingredient.remedy}")
+        if (path := ingredient.place.find(folder)) and checksum(path) != ingredient.checksum:
+            raise ZipaError(f"{split} is stale: {path} has changed since it was made; run {ingredient.remedy}")
     if provenance.format_version == 1:
         check_links(split)
         if _has_other_teachers(folder):

@@ -52,6 +52,10 @@ def is_manifest(path: Path) -> bool:
     return bool(_MANIFEST.fullmatch(path.name))
 
 
+def has_cuts(folder: Path) -> bool:
+    return any(map(is_manifest, folder.glob("cuts.*")))
+
+
 def archive_beside(manifest: Path) -> Path | None:
     named = _MANIFEST.fullmatch(manifest.name)
     archive = named and manifest.with_name(f"recording{named[1]}.tar")

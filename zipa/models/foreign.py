@@ -16,6 +16,8 @@ from torch import Tensor
 
 from zipa.errors import ZipaError
 from zipa.models import icefall, xeus
+from zipa.models.branchformer import BranchformerConfig
+from zipa.models.licences import Sources, sources_of_file
 from zipa.models.model import ModelConfig
 
 _NOTES_KEY = "zipa"
@@ -32,6 +34,10 @@ class Checkpoint(NamedTuple):
     config: ModelConfig
     weights: dict[str, Tensor]
     notes: Notes
+
+    def sources(self, path: Path) -> Sources:
+        """What it has learnt from: by its own account, or else by what can be told of its file."""
+        return self.notes.sources or sources_of_file(path, isinstance(self.config.encoder, BranchformerConfig))
 
 
 def write_state_dict(state: Mapping[str, Tensor], notes: Notes, path: Path) -> None:

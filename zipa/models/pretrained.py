@@ -6,8 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from zipa.models import foreign, huggingface, released
-from zipa.models.branchformer import BranchformerConfig
-from zipa.models.licences import Sources, licence_on_card, sources_of_file
+from zipa.models.licences import Sources, licence_on_card
 from zipa.models.model import EncoderConfig
 
 _NON_COMMERCIAL_FAMILIES = {"facebook/mms-": "CC-BY-NC-4.0"}
@@ -27,7 +26,7 @@ def read_encoder(name: str) -> Pretrained:
         licence = licence_on_card(Path(name)) or next(known, "see its model card")
         return Pretrained(*huggingface.read_pretrained(name), [{"name": name, "licence": licence}])
     path = released.fetch(released.XEUS) if is_xeus else Path(name)
-    config, weights, notes = foreign.read_checkpoint(path)
+    checkpoint = foreign.read_checkpoint(path)
+    config, weights, _ = checkpoint
     own = {key.removeprefix("encoder."): tensor for key, tensor in weights.items() if key.startswith("encoder.")}
-    sources = notes.sources or sources_of_file(path, isinstance(config.encoder, BranchformerConfig))
-    return Pretrained(config.encoder, own, sources)
+    return Pretrained(config.encoder, own, checkpoint.sources(path))

@@ -17,8 +17,7 @@ from zipa.errors import ZipaError, some
 from zipa.files import digest, read_versioned, write_json
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import foreign, released
-from zipa.models.branchformer import BranchformerConfig
-from zipa.models.licences import sources_of_file, write_licences
+from zipa.models.licences import write_licences
 from zipa.models.model import ModelConfig, PhoneModel
 
 FORMAT_VERSION = 1
@@ -142,14 +141,15 @@ def _tokens_beside(path: Path) -> TokenList | None:
 
 
 def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
-    config, weights, notes = foreign.read_checkpoint(path)
+    checkpoint = foreign.read_checkpoint(path)
+    config, weights, notes = checkpoint
     if not weights.keys() & {"ctc.bias", "transducer.output.bias"}:
         raise ZipaError(f"{path} is only an encoder; train a recogniser from it with pretrained={path}")
     if not (tokens := tokens or _tokens_beside(path)):
         raise ZipaError(f"there is no tokens.txt or ipa_vocab.json beside {path}; name the token list with --tokens")
     model = assemble(config, tokens, weights, path)
     tokens.check_is(notes.tokens_digest, path)
-    model.sources = notes.sources or sources_of_file(path, isinstance(config.encoder, BranchformerConfig))
+    model.sources = checkpoint.sources(path)
     return model
 
 

@@ -193,11 +193,14 @@ def relative_to(base: Path, path: str) -> str:
     return path and os.path.relpath(path, base)
 
 
-def stored_shards(folder: Path, run: Run) -> list[StoredShard]:
+def _store_of(folder: Path, run: Run) -> Path:
     if isinstance(run.store, str):
-        store = folder / run.store
-    else:
-        store = next(iter(run.store.candidates(folder)), folder / run.store.relative)
+        return folder / run.store
+    return run.store.find(folder) or folder / run.store.relative
+
+
+def stored_shards(folder: Path, run: Run) -> list[StoredShard]:
+    store = _store_of(folder, run)
     return [
         StoredShard(store / entry)
         if isinstance(entry, str)

@@ -9,7 +9,7 @@ from zipa.audio.read import AUDIO_FILES
 from zipa.corpora.base import required
 from zipa.data.index import CutIndex
 from zipa.data.provenance import Source, sources_of
-from zipa.data.shar import is_manifest
+from zipa.data.shar import has_cuts
 from zipa.errors import ZipaError
 from zipa.files import find_files
 from zipa.pseudo import recordings
@@ -29,9 +29,9 @@ class Pool(NamedTuple):
 
 def open_pool(root: Path, cutting: str, run_commands: bool = False, ignored: Sequence[Path] = ()) -> Pool:
     """`root` is Lhotse cuts, or holds zips, WebDataset tars, MMS's Parquet files, or recordings."""
-    has_train = _has_cuts(root / "train") and (root / "train").resolve() not in map(Path.resolve, ignored)
+    has_train = has_cuts(root / "train") and (root / "train").resolve() not in map(Path.resolve, ignored)
     lhotse = root / "train" if has_train else root
-    if _has_cuts(lhotse) or re.search(r"\.jsonl(\.gz)?$", root.name):
+    if has_cuts(lhotse) or re.search(r"\.jsonl(\.gz)?$", root.name):
         index = CutIndex(lhotse, run_commands)
         return Pool(list(indexed_shards(index, cutting)), sources_of(lhotse), index.places())
 
@@ -46,7 +46,3 @@ def open_pool(root: Path, cutting: str, run_commands: bool = False, ignored: Seq
     own = _VOXLINGUA if "voxlingua" in root.name.lower() else Source(root.name)
     sources = (_MMS if path.suffix == ".parquet" else own for path in files)
     return Pool(shards, list(dict.fromkeys(sources)), list({path.parent for path in files}))
-
-
-def _has_cuts(folder: Path) -> bool:
-    return any(map(is_manifest, folder.glob("cuts.*")))

@@ -24,7 +24,7 @@ class Scored(msgspec.Struct, frozen=True):
 
     def changed(self, decode: Path) -> Path | None:
         """A file that is no longer there, as when only the scores were copied, has not changed."""
-        path = next(iter(self.place.candidates(decode)), None)
+        path = self.place.find(decode)
         is_same = path is None or path.stat().st_mtime_ns == self.modified or checksum(path) == self.checksum
         return None if is_same else path
 
