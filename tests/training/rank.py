@@ -14,7 +14,7 @@ import torch
 from zipa.cli import main
 from zipa.data.batches import Batches
 from zipa.files import digest
-from zipa.training import learner, trainer
+from zipa.training import learner, passes, trainer
 from zipa.training.optim import ScaledAdam
 
 FAULT, *NUMBERS = os.environ.get("FAULT", "none").split()
@@ -64,7 +64,7 @@ def _(step, self, batches, *rest):
     return step(self, batches, *rest)
 
 
-@around(learner, "spec_augment")
+@around(passes, "spec_augment")
 def _(augment, features, *rest):
     state = torch.get_rng_state()
     probe = torch.arange(100.0 * 80).view(1, 100, 80)

@@ -66,7 +66,10 @@ class TrainConfig(Settings, frozen=True):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     workers: Whole | None = None
     """Loader processes for each rank. By default, none on a CPU and up to 4 beside a GPU."""
-    compile: bool = False
+    fast_path: bool | None = None
+    """By default it is taken if it gives the plain model's losses and gradients. True or false forces either."""
+    compile: bool | None = None
+    """Whether the fast path is `torch.compile`'s blocks, as by default on a GPU, or our kernels for a CPU."""
     recompute: bool = False
     """Activation checkpointing: run each block again in the backward pass, to save memory."""
 
@@ -81,7 +84,7 @@ class TrainConfig(Settings, frozen=True):
 
 FREE_ON_RESUME = frozenset(
     {"max_steps", "max_hours", "max_minutes", "log_every", "validate_every", "save_every", "keep_last", "average"}
-    | {"precision", "workers", "compile", "recompute", "loss.back_end", "tokens"}
+    | {"precision", "workers", "fast_path", "compile", "recompute", "loss.back_end", "tokens"}
 )
 """Settings that change neither the model nor what it is shown. The tokens are compared by content, not by path."""
 KNOWN_BY_CONTENT = frozenset({"pretrained", "augment.noise"})

@@ -109,6 +109,10 @@ class FlatOptimiser(ABC):
     def zero_grad(self) -> None:
         self._gradients.zero_()
 
+    def sum_over_ranks(self) -> None:
+        if torch.distributed.is_initialized():
+            torch.distributed.all_reduce(self._gradients)
+
     @abstractmethod
     def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
         """Update the parameters and zero their gradients. Returns the gradient's norm, before clipping.

@@ -119,9 +119,7 @@ class Trainer:
     def run(self, stop_requested: threading.Event) -> bool:
         if self._share_done() < 1:
             self._announce()
-            self.world.together(self._rehearse)
-            if self.world.size > 1:
-                self.learner.join_ranks(self.world.size)
+            self.world.together(self._prepare)
             with ExitStack() as stack:
                 if self.world.leads:
                     self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
@@ -149,10 +147,9 @@ class Trainer:
         if self.dev is None:
             log.info("there is no dev split, so there will be no validation")
 
-    def _rehearse(self) -> None:
-        for loader in self.loaders:
-            for indices in loader.sampler.hardest():
-                self.learner.rehearse(loader.batches[indices][0], self.world.size)
+    def _prepare(self) -> None:
+        hardest = [loader.batches[indices][0] for loader in self.loaders for indices in loader.sampler.hardest()]
+        self.learner.prepare(hardest, steps_left=float("inf"))
 
     def _steps(self) -> Generator[tuple[list[Step], list[Loaded]], None, None]:
         """Each step's part of each loader, and this rank's batches from each."""
