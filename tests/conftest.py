@@ -9,7 +9,6 @@ from synthetic import MICRO, write_corpus
 from zipa.cli import run
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
-from zipa.kernels.choice import use_kernels
 from zipa.pseudo.teachers import Ensemble
 
 settings.register_profile(
@@ -87,7 +86,6 @@ def prepared(zipa_cli, tmp_path):
 @pytest.fixture(autouse=True)
 def fresh_start():
     """No test depends on those before it."""
-    use_kernels(False)
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False
 

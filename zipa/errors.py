@@ -50,3 +50,8 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> ZipaError:
 def some(names: Sequence[str], most: int = 10) -> str:
     """List `names` in a message without flooding it."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def first_words(error: BaseException) -> str:
+    """The start of another library's message, on one line."""
+    return " ".join(str(error).split())[:200] or type(error).__name__

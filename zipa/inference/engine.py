@@ -4,7 +4,6 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -12,20 +11,25 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from zipa.acceleration.comparison import disagreement
+from zipa.acceleration.gpu import attention_without_planning, keep_caches_on_the_node
+from zipa.acceleration.kernels import with_kernels
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import Fbank
 from zipa.audio.waveform import Waveform
-from zipa.errors import ZipaError
+from zipa.console import log
+from zipa.errors import ZipaError, first_words
 from zipa.ipa.tokens import TokenList
-from zipa.kernels.choice import load_kernels, use_kernels
 from zipa.models.decoder import Decoder
 from zipa.models.device import autocast, choose_device
+from zipa.models.encoder import valid_frames
 from zipa.models.model import PhoneModel
 from zipa.models.store import has_own_tokens, model_digest, open_model
 from zipa.search.transducer import Joining
 
-_WORK_WORTH_KERNELS = {"cpu": 8e9, "cuda": 2e11}
-"""In parameters × seconds of audio. The kernels take a moment to load, which a short job would not win back."""
+_WORK_WORTH_ACCELERATING = {"cpu": 8e9, "cuda": 2e13}
+"""In parameters × seconds of audio. A shorter job would not win back the time to load kernels, or to compile."""
+_TRIAL_CLIPS, _TRIAL_SAMPLES = 12, 10 * SAMPLE_RATE
 
 
 class Timing(NamedTuple):
@@ -75,17 +79,18 @@ class TorchEngine(Engine):
         """The model is moved to the device, and for `int8` its encoder is changed for good."""
         in_int8 = precision == "int8"
         self.device = choose_device("cpu" if in_int8 and device == "auto" else str(device))
-        self._autocast = partial(autocast, self.device, "fp32" if in_int8 else precision)
-        self._autocast()  # which checks the precision
+        self._precision = "fp32" if in_int8 else precision
+        autocast(self.device, self._precision)  # which checks the precision
         self.reentrant = model.encoder.reentrant and self.device.type == "cpu"
-        self.model = model.to(self.device).eval()
+        self.model = self._running = model.to(self.device).eval()
+        self._is_accelerated = False
         self.tokens, self.sources, self.features = model.tokens, model.sources, model.features
         self.transducer, self.decoder, self.timing = model.transducer, model.decoder, Timing.of(model)
         heads = {"transducer": model.transducer, "joint": model.decoder, "ctc": model.ctc}
         self.heads = [name for name, head in heads.items() if head]
         self._size, self._seconds = sum(parameter.numel() for parameter in model.parameters()), 0.0
         if in_int8:
-            from zipa.kernels.int8 import quantise
+            from zipa.acceleration.int8 import quantise
 
             if self.device.type != "cpu":
                 raise ZipaError("int8 is for a CPU; on a GPU, choose the precision bf16")
@@ -93,15 +98,46 @@ class TorchEngine(Engine):
 
     def expect(self, seconds: float) -> None:
         self._seconds += seconds
-        if self._size * self._seconds > _WORK_WORTH_KERNELS[self.device.type]:
-            use_kernels()
-            load_kernels(self.device)
+        if self._size * self._seconds > _WORK_WORTH_ACCELERATING[self.device.type] and not self._is_accelerated:
+            self._is_accelerated = True
+            self._running = (self._compiled() if self.device.type == "cuda" else with_kernels(self.model)) or self.model
 
     def run(self, features: Tensor, lengths: Tensor, head: str) -> tuple[Tensor, Tensor]:
+        return self._run(self._running, self._precision, features, lengths, head)
+
+    def _run(
+        self, model: PhoneModel, precision: str, features: Tensor, lengths: Tensor, head: str
+    ) -> tuple[Tensor, Tensor]:
         # cuDNN would otherwise round float32 to ten bits.
         exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if features.is_cuda else nullcontext()
-        with self._autocast(), exact:
-            return head_output(self.model, features, lengths, head)
+        with autocast(self.device, precision), exact, attention_without_planning(self.device):
+            return head_output(model, features, lengths, head)
+
+    @torch.inference_mode()
+    def _compiled(self) -> PhoneModel | None:
+        """The compiled model, provided that it gives the plain one's results."""
+        keep_caches_on_the_node()
+        from zipa.acceleration.compiled import with_compiled_blocks
+
+        log.info("compiling the model, which takes some minutes")
+        noise = torch.randn(_TRIAL_CLIPS, _TRIAL_SAMPLES, generator=torch.Generator().manual_seed(0)) / 10
+        samples = torch.linspace(_TRIAL_SAMPLES, _TRIAL_SAMPLES // 2, _TRIAL_CLIPS).long()
+        features, feature_lengths = self.features(noise.to(self.device), samples.to(self.device))
+
+        def outputs(model: PhoneModel, precision: str) -> dict[str, Tensor]:
+            frames, lengths = self._run(model, precision, features, feature_lengths, self.heads[0])
+            frames = frames[valid_frames(lengths, frames.shape[1])]
+            return {"the output": frames - frames.mean(-1, keepdim=True)}
+
+        try:
+            fast = with_compiled_blocks(self.model)
+            found = outputs(fast, self._precision)
+            fault = disagreement(found, outputs(self.model, self._precision), outputs(self.model, "fp32"))
+        except Exception as error:  # compiling needs much of the machine, and fails in many ways
+            fault = first_words(error)
+        if fault:
+            log.warning("running the plain model, which is slower, and not the compiled one: %s", fault)
+        return None if fault else fast
 
     def digest(self) -> str:
         return model_digest(self.model)

@@ -10,20 +10,22 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zipa.acceleration.twin import twin
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import pad_waveforms
 from zipa.console import log
 from zipa.errors import ZipaError
 from zipa.inference.engine import Engine, Timing, TorchEngine, head_output
 from zipa.ipa.tokens import BLANK, TokenList
-from zipa.kernels.choice import definitions_only
 from zipa.models import foreign, icefall, licences
 from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest
 from zipa.models.transducer import NOTHING
 from zipa.models.zipformer.config import ZipformerConfig
+from zipa.models.zipformer.swoosh import Swoosh
 from zipa.outputs import Output
 
 _STEM = "-epoch-999-avg-1"
@@ -58,11 +60,11 @@ def to_onnx(model: PhoneModel, out: Path, precision: str, inputs: Sequence[Path]
     metadata = {"version": "1", "model_author": "zipa", METADATA_KEY: msgspec.json.encode(about).decode()}
     if model.decoder:
         log.info("the attention decoder is left out; the export decodes with CTC")
-    with definitions_only(), torch.no_grad():
-        graphs = list(_graphs(model.eval()))
+    with torch.no_grad():
+        graphs = list(_graphs(twin(model, {Swoosh: _ExportedSwoosh}).eval()))
     names = [f"{name}{'.int8' * (in_int8 and not name.startswith('decoder'))}.onnx" for name, _, _ in graphs]
     output = Output(out, "export", inputs)
-    with _drafted(model, about.digest, output, names) as draft, definitions_only(), torch.no_grad():
+    with _drafted(model, about.digest, output, names) as draft, torch.no_grad():
         for name, (_, graph, facts) in zip(names, graphs, strict=True):
             graph.write(draft / name, metadata | facts, quantised=".int8." in name)
         difference = _difference(TorchEngine(model, "cpu"), OnnxEngine(draft, "cpu", precision))
@@ -84,6 +86,15 @@ def _drafted(model: PhoneModel, digest: str, output: Output, names: list[str]) -
         model.tokens.save(draft / "tokens.txt")
         licences.write_licences(model.sources, draft, stamp)
         yield draft
+
+
+class _ExportedSwoosh(Swoosh):
+    """Without softplus, which would take two fifths of a model's time in ONNX Runtime."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        z, steep = x - self.shift, 1 - self.slope
+        lines = F.leaky_relu(z, -self.slope / steep) * steep - (self.offset + self.slope * self.shift)
+        return lines - z.abs().sigmoid().log()
 
 
 class _Graph(nn.Module):

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from zipa.audio.fbank import MEL_BINS, Fbank
 from zipa.audio.waveform import Waveform
-from zipa.kernels.convolution import convolve
-from zipa.kernels.linear import Linear
+from zipa.models.convolution import Conv1d, Depthwise1d
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Count, Settings, Share
 
@@ -49,14 +48,14 @@ class FrontEnd(nn.Module):
         self.shapes = _CONVOLUTIONS[config.front_end]
         inputs = [1 if self.on_samples else MEL_BINS, *[width] * (len(self.shapes) - 1)]
         self.convolutions = nn.ModuleList(
-            nn.Conv1d(n, width, *shape) for n, shape in zip(inputs, self.shapes, strict=True)
+            Conv1d(n, width, *shape) for n, shape in zip(inputs, self.shapes, strict=True)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.shapes)
 
     def forward(self, features: Tensor) -> Tensor:
         x = features[..., None] if self.on_samples else (features + 6) / 4  # about the mean and spread of speech
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
-            x = F.gelu(norm(convolve(x, convolution)))  # type: ignore[arg-type]
+            x = F.gelu(norm(convolution(x)))
         return x
 
 
@@ -83,10 +82,10 @@ def _feed_forward(config: BranchformerConfig) -> nn.Module:
     dim, hidden = config.dim, config.feedforward_dim
     parts = (
         nn.LayerNorm(dim, _EPSILON),
-        Linear(dim, hidden),
+        nn.Linear(dim, hidden),
         nn.SiLU(),
         nn.Dropout(config.dropout),
-        Linear(hidden, dim),
+        nn.Linear(hidden, dim),
     )
     return nn.Sequential(*parts)
 
@@ -99,20 +98,20 @@ class Block(nn.Module):
         dim, gated, self.heads = config.dim, config.gated_dim, config.heads
         self.feed_forward1, self.feed_forward2 = _feed_forward(config), _feed_forward(config)
         self.attention_norm, self.local_norm, self.norm = (nn.LayerNorm(dim, _EPSILON) for _ in range(3))
-        self.query, self.key, self.value, self.attention_output = (Linear(dim, dim) for _ in range(4))
-        self.local_input, self.local_output = Linear(dim, 2 * gated), Linear(gated, dim)
+        self.query, self.key, self.value, self.attention_output = (nn.Linear(dim, dim) for _ in range(4))
+        self.local_input, self.local_output = nn.Linear(dim, 2 * gated), nn.Linear(gated, dim)
         self.gate_norm = nn.LayerNorm(gated, _EPSILON)
-        self.gate = nn.Conv1d(gated, gated, config.kernel, padding=config.kernel // 2, groups=gated)
+        self.gate = Depthwise1d(gated, config.kernel)
         nn.init.ones_(self.gate.bias)  # type: ignore[arg-type]
-        self.mix = nn.Conv1d(2 * dim, 2 * dim, config.merge_kernel, padding=config.merge_kernel // 2, groups=2 * dim)
-        self.merge = Linear(2 * dim, dim)
+        self.mix = Depthwise1d(2 * dim, config.merge_kernel)
+        self.merge = nn.Linear(2 * dim, dim)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         """`valid` is (batch, time, 1), and false for padding."""
         x = x.add(self.dropout(self.feed_forward1(x)), alpha=0.5)
         both = self.dropout(torch.cat([self._attend(x, valid), self._convolve(x, valid)], dim=-1)) * valid
-        x = x + self.dropout(self.merge(both + convolve(both, self.mix)))
+        x = x + self.dropout(self.merge(both + self.mix(both)))
         return self.norm(x.add(self.dropout(self.feed_forward2(x)), alpha=0.5))
 
     def _attend(self, x: Tensor, valid: Tensor) -> Tensor:
@@ -125,7 +124,7 @@ class Block(nn.Module):
 
     def _convolve(self, x: Tensor, valid: Tensor) -> Tensor:
         values, gate = F.gelu(self.local_input(self.local_norm(x))).chunk(2, dim=-1)
-        return self.local_output(self.dropout(values * convolve(self.gate_norm(gate) * valid, self.gate)))
+        return self.local_output(self.dropout(values * self.gate(self.gate_norm(gate) * valid)))
 
 
 class Branchformer(Encoder):
@@ -138,7 +137,7 @@ class Branchformer(Encoder):
         self.first_frame_seconds = 0.0025 if config.front_end == "waveform" else 0.035
         self.front_end: FrontEnd = FrontEnd(config)
         self.features = Waveform() if self.front_end.on_samples else Fbank()
-        self.projection = Linear(config.front_end_dim, config.dim)
+        self.projection = nn.Linear(config.front_end_dim, config.dim)
         self.position = Position(config)
         self.layers = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(config.dim, _EPSILON)

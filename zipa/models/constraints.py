@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zipa.kernels.balance import moments, pushed
 from zipa.models.schedule import Curve, Periodic, Schedule
 
 _TINY = 1e-20
@@ -44,26 +43,35 @@ class Balancer(Periodic):
         self.limits = Schedule(*positive, *magnitude, rate)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Adjusted.apply(x, self.limits.values, _balance, None) if self.due and self.training else x
+        return _Adjusted.apply(x, self.limits.values, self._adjust, None) if self.acts else x
 
+    def _adjust(self, gradient: Tensor, x: Tensor, limits: Tensor, _: None) -> Tensor:
+        # The limits as they would show in a normal distribution's mean / deviation and root mean square.
+        offset_limits = 0.8139535143 * torch.atanh(2 * limits[:2] - 1)
+        rms_limits = math.sqrt(math.pi / 2) * limits[2:4]
+        strength = 0.04 * Periodic.PERIOD * limits[4]
 
-def _balance(gradient: Tensor, x: Tensor, limits: Tensor, _: None) -> Tensor:
-    # The limits as they would show in a normal distribution's mean / deviation and root mean square.
-    offset_limits = 0.8139535143 * torch.atanh(2 * limits[:2] - 1)
-    rms_limits = math.sqrt(math.pi / 2) * limits[2:4]
-    strength = 0.04 * Periodic.PERIOD * limits[4]
+        mean, square = self.moments(x)
+        square = square.clamp(min=_TINY)
+        variance = (square - mean**2).clamp(min=1e-10)
+        offset, rms = mean * variance.rsqrt(), square.sqrt()
+        lower_offset = (offset - offset.clamp(offset_limits[0], offset_limits[1])).sign() * variance.rsqrt()
+        lower_rms = (rms - rms.clamp(rms_limits[0], rms_limits[1])).sign() / square
+        # The gradient of ±offset ± log rms is a line in x. It is scaled to a root mean square of `strength`.
+        slope = lower_rms - lower_offset * mean / variance
+        at_mean = lower_offset + lower_rms * mean
+        scale = strength / torch.hypot(at_mean, slope * variance.sqrt()).clamp(min=_TINY)
+        return self.push(gradient, x, (at_mean - slope * mean) * scale, slope * scale)
 
-    mean, square = moments(x)
-    square = square.clamp(min=_TINY)
-    variance = (square - mean**2).clamp(min=1e-10)
-    offset, rms = mean * variance.rsqrt(), square.sqrt()
-    lower_offset = (offset - offset.clamp(offset_limits[0], offset_limits[1])).sign() * variance.rsqrt()
-    lower_rms = (rms - rms.clamp(rms_limits[0], rms_limits[1])).sign() / square
-    # The gradient of ±offset ± log rms is a line in x. It is scaled to a root mean square of `strength`.
-    slope = lower_rms - lower_offset * mean / variance
-    at_mean = lower_offset + lower_rms * mean
-    scale = strength / torch.hypot(at_mean, slope * variance.sqrt()).clamp(min=_TINY)
-    return pushed(gradient, x, (at_mean - slope * mean) * scale, slope * scale)
+    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each channel's mean and mean square, in float32."""
+        rows = x.reshape(-1, x.shape[-1])
+        norms = torch.linalg.vector_norm(rows, dim=0, dtype=torch.float32)
+        return rows.mean(0, dtype=torch.float32), norms**2 / rows.shape[0]
+
+    def push(self, gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
+        """gradient + |gradient| × (at_zero + slope × x)."""
+        return torch.addcmul(gradient, gradient.abs(), torch.addcmul(at_zero, x, slope).to(gradient.dtype))
 
 
 class Whitener(Periodic):
@@ -78,7 +86,7 @@ class Whitener(Periodic):
         self.groups = groups
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Adjusted.apply(x, self.settings.values, _whiten, self.groups) if self.due and self.training else x
+        return _Adjusted.apply(x, self.settings.values, _whiten, self.groups) if self.acts else x
 
 
 def _whiten(gradient: Tensor, x: Tensor, settings: Tensor, groups: int) -> Tensor:
@@ -101,12 +109,16 @@ def _norm(x: Tensor) -> Tensor:
 class ScorePenalty(Periodic):
     """Pulls attention scores back within ±25, where 16-bit floats still resolve them."""
 
+    LIMIT = 25.0
+    STRENGTH = 1e-5 * Periodic.PERIOD
+
     def forward(self, scores: Tensor) -> Tensor:
-        return _Adjusted.apply(scores, None, _penalise, None) if self.due and self.training else scores
+        return _Adjusted.apply(scores, None, _penalise, None) if self.acts else scores
 
 
 def _penalise(gradient: Tensor, scores: Tensor, *_: None) -> Tensor:
-    return torch.add(gradient, torch.nn.functional.hardshrink(scores, 25.0).sign(), alpha=1e-5 * Periodic.PERIOD)
+    excess = torch.nn.functional.hardshrink(scores, ScorePenalty.LIMIT).sign()
+    return torch.add(gradient, excess, alpha=ScorePenalty.STRENGTH)
 
 
 def within(parameter: Tensor, limits: Tensor) -> Tensor:

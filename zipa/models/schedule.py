@@ -15,6 +15,8 @@ Curve = float | Sequence[tuple[float, float]]
 REFERENCE_BATCH_SECONDS = 600.0
 """Curves count batches of this much audio."""
 _CORNERS = 3
+_ALIGNMENT = 4
+"""Compiled code copies any input that does not begin at a multiple of this many floats."""
 
 
 class Schedule(nn.Module):
@@ -41,26 +43,43 @@ class Periodic(nn.Module):
     PERIOD = 4
     due = False
 
+    @property
+    def acts(self) -> bool:
+        return self.due and self.training
 
-class Pacer:
+
+class Scheduler:
     """Sets all of a model's schedules with a few tensor operations. Make it once the model is on its device."""
 
-    def __init__(self, model: nn.Module, blocks: Sequence[nn.Module]) -> None:
+    def __init__(self, model: nn.Module) -> None:
         schedules = [module for module in model.modules() if isinstance(module, Schedule)]
-        corners = [curve for schedule in schedules for curve in schedule.corners]
+        corners: list[list[tuple[float, float]]] = []
+        starts = []
+        for schedule in schedules:
+            starts.append(len(corners))
+            corners += [*schedule.corners, *[_corners(0.0)] * (-len(schedule.corners) % _ALIGNMENT)]
         device = next(model.parameters()).device
         self._x, self._y = torch.tensor(corners, device=device).reshape(len(corners), _CORNERS, 2).unbind(-1)
         self._values = self._y[:, 0].clone()
-        for schedule, values in zip(
-            schedules, self._values.split([len(s.corners) for s in schedules] or [0]), strict=False
-        ):
-            schedule.values = values
-        # Blocks take turns, which keeps the time and memory of all steps alike.
-        turns = {module: turn for turn, block in enumerate(blocks) for module in block.modules()}
-        self._periodic = [(m, turns.get(m, 0)) for m in model.modules() if isinstance(m, Periodic)]
+        for schedule, start in zip(schedules, starts, strict=True):
+            schedule.values = self._values[start : start + len(schedule.corners)]
 
-    def advance(self, step: int, batch_count: float) -> None:
+    def advance(self, batch_count: float) -> None:
         covered = ((batch_count - self._x[:, :-1]) / self._x.diff()).clamp(0, 1)
         torch.add(self._y[:, 0], (covered * self._y.diff()).sum(1), out=self._values)
-        for module, turn in self._periodic:
+
+
+class Turns:
+    """Says which of a model's periodic regularisers act. Blocks take turns, which keeps all steps alike in cost."""
+
+    def __init__(self, model: nn.Module, blocks: Sequence[nn.Module]) -> None:
+        turns = {module: turn for turn, block in enumerate(blocks) for module in block.modules()}
+        self.periodic = {module: turns.get(module, 0) for module in model.modules() if isinstance(module, Periodic)}
+
+    def advance(self, step: int) -> None:
+        for module, turn in self.periodic.items():
             module.due = (step + turn) % Periodic.PERIOD == 0
+
+    def set_all(self, due: bool) -> None:
+        for module in self.periodic:
+            module.due = due

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from zipa.console import log
-from zipa.errors import ZipaError
+from zipa.errors import ZipaError, first_words
 from zipa.losses.transducer import native
 
 
@@ -29,7 +29,7 @@ def choose_back_end(wanted: str, device_type: str) -> ModuleType:
             with_k2.check_device(device_type)
             back_end = with_k2
         except Exception as error:  # a k2 that was built for another torch fails in many ways
-            reason = " ".join(str(error).split())[:200]
+            reason = first_words(error)
             if wanted == "k2":
                 raise ZipaError(f"k2 cannot be used: {reason}") from None
             aside = f" (k2 cannot be used: {reason})"

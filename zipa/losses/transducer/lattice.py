@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numba
@@ -18,7 +19,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zipa.kernels.choice import triton_works
+from zipa.console import log
+from zipa.errors import first_words
 
 _NODES_WORTH_THREADS = 200_000
 
@@ -34,7 +36,7 @@ class _SumOverPaths(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         contiguous = [tensor.detach().contiguous() for tensor in inputs]
-        if inputs[0].is_cuda and triton_works():
+        if not inputs[0].is_cpu and _gpu_sweep_works(inputs[0].device):
             from zipa.losses.transducer.lattice_gpu import sweep_on_gpu
 
             score, blank_use, symbol_use = sweep_on_gpu(*contiguous)
@@ -50,6 +52,22 @@ class _SumOverPaths(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor, *_: None) -> tuple[Tensor | None, ...]:
         blank_use, symbol_use = ctx.saved_tensors
         return blank_use * gradient[:, None, None], symbol_use * gradient[:, None, None], None, None, None
+
+
+@cache
+def _gpu_sweep_works(device: torch.device) -> bool:
+    """Triton needs a C compiler and a recent GPU. Only a launch shows that it has them, and gives the CPU's results."""
+    scores = torch.randn(2, 2, 50, 40, generator=torch.Generator().manual_seed(0))
+    lattice = *scores, torch.zeros(2, 50, dtype=torch.long), torch.tensor([50, 31]), torch.tensor([39, 7])
+    try:
+        from zipa.losses.transducer.lattice_gpu import sweep_on_gpu
+
+        found = [x.cpu() for x in sweep_on_gpu(*(x.to(device) for x in lattice))]
+        torch.testing.assert_close(found, list(_sweep_on_cpu(*lattice)), atol=1e-3, rtol=1e-3)
+    except Exception as error:
+        log.warning("the transducer's lattice is summed on the CPU, which is slower: %s", first_words(error))
+        return False
+    return True
 
 
 def _sweep_on_cpu(blank: Tensor, *others: Tensor) -> tuple[Tensor, Tensor, Tensor]:

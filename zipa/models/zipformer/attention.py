@@ -5,9 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from zipa.kernels.attention import attention_weights
-from zipa.kernels.linear import Linear
 from zipa.models.constraints import Balancer, ScorePenalty, Whitener
+from zipa.models.encoder import valid_frames
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.parts import Skip, constrained, rising, small_linear
 
@@ -23,6 +22,34 @@ def relative_positions(frames: int, dim: int, device: torch.device) -> Tensor:
     return nn.functional.pad(waves[:, :-1], (0, 1), value=1.0)
 
 
+class RelativeSoftmax(nn.Module):
+    """Adds a score for each key's place relative to the query, and takes the softmax over the keys."""
+
+    def __init__(self, config: ZipformerConfig) -> None:
+        super().__init__()
+        self.penalty = ScorePenalty() if config.constraints else None
+
+    def forward(self, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
+        """Return (batch, head, query, key).
+
+        Args:
+            scores: By content alone, in the same shape. They are overwritten.
+            position_queries: (batch, query, head, dim).
+            positions: (head, dim, offset), where offset = key − query + frames − 1.
+            lengths: How many keys are not padding.
+        """
+        batch, heads, frames, _ = scores.shape
+        by_offset = position_queries.permute(2, 0, 1, 3).flatten(1, 2) @ nn.functional.pad(positions, (0, 1))
+        # Read back with rows that are one shorter, each query's offsets begin one place further left than the last's.
+        by_key = by_offset.view(heads, batch, -1).narrow(2, frames - 1, frames * (2 * frames - 1))
+        by_key = by_key.view(heads, batch, frames, 2 * frames - 1).narrow(3, 0, frames)
+        scores = scores.add_(by_key.transpose(0, 1))
+        if self.penalty:
+            scores = self.penalty(scores)
+        padding = ~valid_frames(lengths, frames)[:, None, None]
+        return (scores + (padding * -1e4).to(scores.dtype)).softmax(-1, scores.dtype)
+
+
 class AttentionWeights(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, heads: int) -> None:
         super().__init__()
@@ -34,25 +61,24 @@ class AttentionWeights(nn.Module):
         self.constrain_keys = constrained(
             config, Balancer((0.4, 0.6), (0.0, 100.0), rate=0.025), Whitener(rising(3.0), 0.025, groups=heads)
         )
-        self.penalty = ScorePenalty() if config.constraints else None
+        self.softmax = RelativeSoftmax(config)
         self.skip_position = Skip(config, ((0, 0.5), (4000, 0.0)))
 
     def forward(self, x: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
         """Return (batch, head, query time, key time)."""
         batch, frames, _ = x.shape
-        queries, keys, seekers = self.input(x).split(self.widths, dim=-1)
+        queries, keys, position_queries = self.input(x).split(self.widths, dim=-1)
         queries = queries.view(batch, frames, self.heads, -1).transpose(1, 2)
         keys = self.constrain_keys(keys).view(batch, frames, self.heads, -1).transpose(1, 2).contiguous()
-        seekers = self.skip_position(seekers).view(batch, frames, self.heads, -1)
+        position_queries = self.skip_position(position_queries).view(batch, frames, self.heads, -1)
         by_offset = self.position(positions).view(2 * frames - 1, self.heads, -1).permute(1, 2, 0)
-        penalty = self.penalty if self.penalty and self.penalty.due and self.training else None
-        return attention_weights(queries @ keys.transpose(2, 3), seekers, by_offset, lengths, penalty)
+        return self.softmax(queries @ keys.transpose(2, 3), position_queries, by_offset, lengths)
 
 
 class SelfAttention(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, heads: int) -> None:
         super().__init__()
-        self.input = Linear(dim, heads * config.value_dim)
+        self.input = nn.Linear(dim, heads * config.value_dim)
         self.output = small_linear(heads * config.value_dim, dim, 0.05)
         self.constrain_output = constrained(config, Whitener(rising(7.5, 3.0)))
 
@@ -67,7 +93,7 @@ class NonlinearAttention(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int) -> None:
         super().__init__()
         hidden = 3 * dim // 4
-        self.input = Linear(dim, 3 * hidden)
+        self.input = nn.Linear(dim, 3 * hidden)
         positive = ((0, 0.25), (20_000, 0.05)), ((0, 0.75), (20_000, 0.95))
         self.constrain_gate = constrained(config, Balancer(positive, (0.5, 5.0)))
         self.constrain_values = constrained(config, Whitener(rising(5.0)))

@@ -2,10 +2,8 @@
 
 from torch import Tensor, nn
 
-from zipa.kernels.convolution import convolve
-from zipa.kernels.linear import Linear
-from zipa.kernels.swoosh import swoosh_l, swoosh_r
 from zipa.models.constraints import Balancer, Whitener
+from zipa.models.convolution import Depthwise1d
 from zipa.models.schedule import Curve
 from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
 from zipa.models.zipformer.config import ZipformerConfig
@@ -20,39 +18,42 @@ from zipa.models.zipformer.parts import (
     rising,
     small_linear,
 )
+from zipa.models.zipformer.swoosh import swoosh_l, swoosh_r
 
 
 class FeedForward(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, hidden: int, *on_output: Balancer) -> None:
         super().__init__()
-        self.input = Linear(dim, hidden)
+        self.input = nn.Linear(dim, hidden)
         self.constrain_hidden = constrained(config, Balancer((0.3, 1.0), (0.75, 5.0)))
+        self.activation = swoosh_l()
         self.dropout = ChannelDropout(config, DROPOUT)
         self.output = small_linear(hidden, dim, 0.1)
         self.constrain_output = constrained(config, Whitener(rising(7.5)), *on_output)
 
     def forward(self, x: Tensor) -> Tensor:
         hidden = self.constrain_hidden(self.input(x))
-        return self.constrain_output(swoosh_l.into(self.output, hidden, self.dropout.scales(hidden)))
+        return self.constrain_output(self.activation.into(self.output, hidden, self.dropout.scales(hidden)))
 
 
 class Convolution(nn.Module):
     def __init__(self, config: ZipformerConfig, dim: int, kernel: int) -> None:
         super().__init__()
-        self.input = Linear(dim, 2 * dim)
+        self.input = nn.Linear(dim, 2 * dim)
         self.constrain_gate = constrained(
             config, Balancer((((0, 0.05), (8000, 0.025)), 1.0), (1.5, ((0, 5.0), (8000, 10.0))))
         )
-        self.depthwise = nn.Conv1d(dim, dim, kernel, padding=kernel // 2, groups=dim)
+        self.depthwise = Depthwise1d(dim, kernel)
         self.constrain_hidden = constrained(
             config, Balancer((((0, 0.1), (8000, 0.05)), 1.0), (((0, 0.2), (20_000, 0.5)), 10.0)), Whitener(rising(7.5))
         )
+        self.activation = swoosh_r()
         self.output = small_linear(dim, dim, 0.05)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         values, gate = self.input(x).chunk(2, dim=-1)
         x = values * self.constrain_gate(gate).sigmoid() * valid.to(values.dtype)
-        return swoosh_r.into(self.output, self.constrain_hidden(convolve(x, self.depthwise)))
+        return self.activation.into(self.output, self.constrain_hidden(self.depthwise(x)))
 
 
 class Layer(nn.Module):

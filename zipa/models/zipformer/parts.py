@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from zipa.kernels.linear import Linear
 from zipa.models.constraints import within
 from zipa.models.schedule import Curve, Schedule
 from zipa.models.zipformer.config import ZipformerConfig
@@ -11,9 +10,9 @@ from zipa.models.zipformer.config import ZipformerConfig
 DROPOUT = ((0, 0.3), (20_000, 0.1))
 
 
-def small_linear(inputs: int, outputs: int, scale: float, bias: bool = True) -> Linear:
+def small_linear(inputs: int, outputs: int, scale: float, bias: bool = True) -> nn.Linear:
     """A linear layer that starts `scale` times as large as usual."""
-    layer = Linear(inputs, outputs, bias)
+    layer = nn.Linear(inputs, outputs, bias)
     nn.init.uniform_(layer.weight, -scale * inputs**-0.5, scale * inputs**-0.5)
     if bias:
         nn.init.uniform_(layer.bias, -0.1 * scale, 0.1 * scale)

@@ -12,17 +12,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.kernels.choice import kernels_for
-
 # In multiplications. oneDNN takes half a millisecond to write the code for each new shape.
 _WORTH_ONEDNN = 20_000_000
 _WORTH_ITS_OWN_SHAPE = 400_000_000
 _WORTH_TRANSPOSING = 100_000_000
 
 
-class Linear(nn.Linear):
+class OneDnnLinear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if not (kernels_for(x) and _suits_onednn(x)):
+        if not _suits_onednn(x):
             return F.linear(x, self.weight, self.bias)
         if torch.is_grad_enabled():
             return _Product.apply(x, self.weight, self.bias)

@@ -5,9 +5,8 @@ import platform
 import torch
 from torch import Tensor, nn
 
+from zipa.acceleration.products import round_rows
 from zipa.errors import ZipaError
-from zipa.kernels.choice import kernels_for
-from zipa.kernels.linear import round_rows
 
 _LEAST_WEIGHTS = 8192
 """A smaller layer gains nothing."""
@@ -32,7 +31,7 @@ class Int8Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
         count = rows.shape[0]
-        quantised, scales = _as_bytes(rows, round_rows(count))
+        quantised, scales = self.as_bytes(rows, round_rows(count))
         y = torch.ops.onednn.qlinear_pointwise.default(
             quantised,
             1.0,
@@ -50,13 +49,10 @@ class Int8Linear(nn.Module):
         )[:count]
         return torch.addcmul(self._bias, y, scales, out=y).view(*x.shape[:-1], -1)
 
-
-def _as_bytes(x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-    """Each row with 128 for zero, and its scale. There may be further rows, up to `rows`, that hold anything."""
-    if kernels := kernels_for(x):
-        return kernels.quantise(x.contiguous(), rows)
-    scales = x.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
-    return (x / scales).add_(128.5).byte(), scales
+    def as_bytes(self, x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+        """Each row with 128 for zero, and its scale. There may be further rows, up to `rows`, that hold anything."""
+        scales = x.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
+        return (x / scales).add_(128.5).byte(), scales
 
 
 def quantise(module: nn.Module) -> None:

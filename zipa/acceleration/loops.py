@@ -217,13 +217,21 @@ def _depthwise_tap_gradient(gradient: _Array, x: _Array, totals: _Array, bands: 
                     sums[i] += _load(above[i]) * _load(given[i])
 
 
-def attention_weights(scores: Tensor, seekers: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
-    _run(_attention_weights, scores, seekers.float(), positions.float(), lengths)
-    return scores
+def attention_weights(
+    scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor, limit: float | None = None
+) -> tuple[Tensor, Tensor]:
+    """The weights, in place of `scores`. With a `limit`, also the sign of each whole score that is beyond it."""
+    excess = torch.empty(scores.shape if limit else (0, 0, 0, 0), dtype=torch.int8)
+    _run(
+        _attention_weights, scores, position_queries.float(), positions.float(), lengths, excess, np.float32(limit or 0)
+    )
+    return scores, excess
 
 
 @_kernel
-def _attention_weights(scores: _Array, seekers: _Array, positions: _Array, lengths: _Array) -> None:
+def _attention_weights(
+    scores: _Array, position_queries: _Array, positions: _Array, lengths: _Array, excess: _Array, limit: float
+) -> None:
     batch, heads, frames, _ = scores.shape
     for part in prange(_PARTS):
         whole = np.empty(frames, np.float32)
@@ -233,9 +241,14 @@ def _attention_weights(scores: _Array, seekers: _Array, positions: _Array, lengt
             for key in range(frames):
                 whole[key] = _load(row[key])
             for dim in range(positions.shape[1]):
-                sought, found = seekers[utterance, query, head, dim], positions[head, dim, frames - 1 - query :]
+                sought = position_queries[utterance, query, head, dim]
+                found = positions[head, dim, frames - 1 - query :]
                 for key in range(frames):
                     whole[key] += sought * found[key]
+            if len(excess):
+                signs = excess[utterance, head, query]
+                for key in range(frames):
+                    signs[key] = np.int8(whole[key] > limit) - np.int8(whole[key] < -limit)
             best, total = f32(-1e30), f32(0)
             for key in range(keys):
                 best = whole[key] if whole[key] > best else best
@@ -247,10 +260,11 @@ def _attention_weights(scores: _Array, seekers: _Array, positions: _Array, lengt
 
 
 def attention_weights_backward(
-    gradient: Tensor, weights: Tensor, seekers: Tensor, positions: Tensor
+    gradient: Tensor, weights: Tensor, position_queries: Tensor, positions: Tensor, excess: Tensor, penalty: float
 ) -> tuple[Tensor, Tensor, Tensor]:
-    results = torch.empty_like(weights), torch.empty(seekers.shape), torch.zeros(_PARTS, *positions.shape)
-    _run(_attention_weights_backward, gradient, weights, seekers.float(), positions.float(), *results)
+    results = torch.empty_like(weights), torch.empty(position_queries.shape), torch.zeros(_PARTS, *positions.shape)
+    inputs = gradient, weights, position_queries.float(), positions.float(), excess, np.float32(penalty)
+    _run(_attention_weights_backward, *inputs, *results)
     return results[0], results[1], results[2].sum(0)
 
 
@@ -258,10 +272,12 @@ def attention_weights_backward(
 def _attention_weights_backward(
     gradient: _Array,
     weights: _Array,
-    seekers: _Array,
+    position_queries: _Array,
     positions: _Array,
+    excess: _Array,
+    penalty: float,
     for_scores: _Array,
-    for_seekers: _Array,
+    for_position_queries: _Array,
     for_positions: _Array,
 ) -> None:
     batch, heads, frames, _ = weights.shape
@@ -275,20 +291,27 @@ def _attention_weights_backward(
                 mean += _load(above[key]) * _load(row[key])
             for key in range(frames):
                 below[key] = (_load(above[key]) - mean) * _load(row[key])
+            if len(excess):
+                signs = excess[utterance, head, query]
+                for key in range(frames):
+                    below[key] += penalty * f32(signs[key])
+            for key in range(frames):
                 _store(out, key, below[key])
             for dim in range(positions.shape[1]):
-                sought, found = seekers[utterance, query, head, dim], positions[head, dim, frames - 1 - query :]
+                sought = position_queries[utterance, query, head, dim]
+                found = positions[head, dim, frames - 1 - query :]
                 sums, total = for_positions[part, head, dim, frames - 1 - query :], f32(0)
                 for key in range(frames):
                     total += below[key] * found[key]
                     sums[key] += below[key] * sought
-                for_seekers[utterance, query, head, dim] = total
+                for_position_queries[utterance, query, head, dim] = total
 
 
-def moments(x: Tensor) -> tuple[Tensor, ...]:
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
     sums = torch.zeros(_PARTS, 2, x.shape[1])
     _run(_moments, x, sums)
-    return (sums.sum(0) / len(x)).unbind()
+    mean, square = sums.sum(0) / len(x)
+    return mean, square
 
 
 @_kernel
@@ -302,14 +325,14 @@ def _moments(x: _Array, sums: _Array) -> None:
                 squares[i] += _load(given[i]) * _load(given[i])
 
 
-def pushed(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
+def push(gradient: Tensor, x: Tensor, at_zero: Tensor, slope: Tensor) -> Tensor:
     result = torch.empty_like(gradient)
-    _run(_pushed, *(tensor.view(-1, len(slope)) for tensor in (gradient, x, result)), at_zero, slope)
+    _run(_push, *(tensor.view(-1, len(slope)) for tensor in (gradient, x, result)), at_zero, slope)
     return result
 
 
 @_kernel
-def _pushed(gradient: _Array, x: _Array, result: _Array, at_zero: _Array, slope: _Array) -> None:
+def _push(gradient: _Array, x: _Array, result: _Array, at_zero: _Array, slope: _Array) -> None:
     for row in prange(len(x)):
         above, given, below = gradient[row], x[row], result[row]
         for i in range(len(given)):

@@ -1,0 +1,65 @@
+"""The fast path on a GPU: each block of the encoder compiled once, for all shapes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.fx.experimental._config as shapes_config
+from torch import Tensor
+
+from zipa.acceleration.twin import twin
+from zipa.audio.fbank import HOP
+from zipa.models.model import Encoded, PhoneModel
+
+_OPTIONS = {
+    # The masks are then the plain model's, so the two can be compared, and a run is the same on either.
+    "fallback_random": True,
+    # Small kernels that do not depend on each other, such as the casts of the weights, go in one launch.
+    "combo_kernels": True,
+    "combo_kernel_max_num_nodes": 32,
+}
+_MOST_VARIANTS = 64
+"""Of one kind of block: each width, with and without its constraints, frozen or not."""
+_SIGNIFICANT_BITS = 4
+_LEAST_ROWS, _LEAST_HOPS = 2, 64
+"""Less would make some dimension 1, which is compiled apart."""
+
+
+def with_compiled_blocks(model: PhoneModel, cuda_graphs: bool = False) -> PhoneModel:
+    """Compiling happens in the first pass. A CUDA graph is recorded for each shape, so those are then rounded up."""
+    fast = twin(model, {PhoneModel: RoundedShapes} if cuda_graphs else None)
+    options = _OPTIONS | {"triton.cudagraphs": cuda_graphs, "triton.cudagraph_dynamic_shape_warn_limit": None}
+    for block in fast.encoder.blocks():
+        compiled = torch.compile(block.forward, fullgraph=True, dynamic=True, options=options)  # type: ignore[arg-type]
+        block.forward = partial(_call, compiled)
+    return fast
+
+
+def _call(compiled: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    # Without duck shapes, sizes that happen to be equal in the first batch are not taken to be always equal.
+    with (
+        torch._dynamo.config.patch(cache_size_limit=_MOST_VARIANTS, specialize_float=True),
+        shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+    ):
+        return compiled(*arguments, **named)
+
+
+class RoundedShapes(PhoneModel):
+    """Fills a batch up to one of few shapes, by repeating its first utterances and its last frame."""
+
+    def encode(self, features: Tensor, lengths: Tensor) -> Encoded:
+        torch.compiler.cudagraph_mark_step_begin()  # the graphs may now overwrite the last pass's results
+        count, width = features.shape[:2]
+        hop = HOP if features.ndim == 2 else 1
+        hops = rounded_up(max(-(-width // hop), _LEAST_HOPS))
+        rows = torch.arange(rounded_up(max(count, _LEAST_ROWS)), device=features.device) % count
+        times = torch.arange(hops * hop, device=features.device).clamp(max=width - 1)
+        frames, frame_lengths, inner = super().encode(features[rows[:, None], times], lengths[rows])
+        return Encoded(frames[:count], frame_lengths[:count], [x[:count] for x in inner])
+
+
+def rounded_up(size: int) -> int:
+    """To one of eight sizes in each doubling, which adds 4% on average."""
+    step = 1 << max(size.bit_length() - _SIGNIFICANT_BITS, 0)
+    return -(-size // step) * step
