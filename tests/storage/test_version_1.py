@@ -1,17 +1,14 @@
 """What release 0.2.0 stored. Its own code, from the repository's history, writes it afresh."""
 
-import io
 import json
-import subprocess
 import sys
-import tarfile
 
 import miniatures
 import pytest
 from commands import call
 from fieldwork import labels, record, snapshot, take
 from lhotse import CutSet, Recording
-from outside import ROOT
+from releases import unpack
 from synthetic import MICRO
 
 import zipa
@@ -19,7 +16,6 @@ from zipa.data.index import CutIndex
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
 
-RELEASE = "d5a9f44"
 SMALL = " ".join(setting.replace(" ", "") for setting in MICRO)
 POOLS = "--data pool/train --data raw --data voxlingua --data mms --data cuts.jsonl.gz"
 LINES = {
@@ -54,12 +50,7 @@ Path("seen.json").write_text(json.dumps(seen))
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory, trained):
     """The tests share it, and each leaves it usable."""
-    archived = subprocess.run(["git", "archive", RELEASE, "zipa"], cwd=ROOT, capture_output=True, check=False)
-    if archived.returncode:
-        pytest.skip("needs the repository's history")
-    code, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("stored")
-    with tarfile.open(fileobj=io.BytesIO(archived.stdout)) as archive:
-        archive.extractall(code, filter="data")
+    code, folder = unpack("0.2.0", tmp_path_factory.mktemp("release")), tmp_path_factory.mktemp("stored")
     record(folder / "field", range(40))
     record(folder / "raw", range(50, 56))
     speech = (folder / "raw/u050.wav").read_bytes

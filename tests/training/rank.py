@@ -3,23 +3,29 @@
 Each rank notes its batches, masks, validation cuts and memory in `$SPY/<rank>.jsonl`.
 """
 
+import itertools
 import json
+import multiprocessing
 import os
 import signal
 from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter
 
 from zipa.cli import main
 from zipa.data.batches import Batches
 from zipa.files import digest
-from zipa.training import learner, passes, trainer
+from zipa.training import learner, passes, validation
 from zipa.training.optim import ScaledAdam
 
 FAULT, *NUMBERS = os.environ.get("FAULT", "none").split()
 steps = 0
 cuts_by_seed = {}
+loads = itertools.count()
+# So that a dead worker is noticed at once.
+_MultiProcessingDataLoaderIter._try_get_data.__defaults__ = (0.1,)
 
 
 def rank():
@@ -47,6 +53,8 @@ def around(owner, name):
 def _(load, self, indices):
     if FAULT == "loader" and torch.utils.data.get_worker_info():
         raise MemoryError
+    if FAULT == "deadly-batch" and rank() == 1 and next(loads) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
     cuts_by_seed[indices.seed] = indices.rows.tolist()
     return load(self, indices)
 
@@ -61,6 +69,10 @@ def _(step, self, batches, *rest):
         batches[0].waveforms.fill_(torch.nan)
     if is_due("kill") and rank() == int(os.environ.get("WORLD_SIZE", 1)) - 1:
         os.kill(os.getpid(), signal.SIGKILL)
+    if is_due("kill-worker"):  # in mid-step, where a handler of SIGCHLD would raise
+        worker = multiprocessing.active_children()[0]
+        worker.kill()
+        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
     return step(self, batches, *rest)
 
 
@@ -82,7 +94,7 @@ def _(step, self, lr, scale):
     return norm
 
 
-@around(trainer, "transcribe_each")
+@around(validation, "transcribe_each")
 def _(transcribe, transcriber, rows, load):
     note(dev=(rows := list(rows)))
     return transcribe(transcriber, rows, load)

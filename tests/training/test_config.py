@@ -12,7 +12,7 @@ def test_every_preset_loads():
 def test_overrides_win_over_a_file_which_wins_over_its_base(tmp_path):
     (tmp_path / "mine.yaml").write_text("\ufeffbase: cr-ctc-large\r\noptimiser:\r\n  lr: 1e-3\r\nseed: 4\r\n")
     config = load_config(str(tmp_path / "mine.yaml"), ["seed=5", "augment.speeds=0.9,1.1"])
-    assert (config.optimiser.lr, config.seed, config.augment.speeds, config.max_duration) == (1e-3, 5, (0.9, 1.1), 240)
+    assert (config.optimiser.lr, config.seed, config.augment.speeds, config.max_duration) == (1e-3, 5, (0.9, 1.1), 252)
 
 
 @pytest.mark.parametrize(

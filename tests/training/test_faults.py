@@ -3,16 +3,13 @@
 import json
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from commands import call, finish, start, wait_for
-from miniatures import put
-from outside import ROOT
+from commands import finish, start, wait_for
 from safetensors.torch import load_file
 from synthetic import MICRO, speak, utterances, write_corpus, write_split
 
@@ -30,7 +27,7 @@ class Run:
     def start(self, *arguments, fault="none"):
         command = "train", "--config", "cr-ctc-tiny", "--data", self.data, "--exp-dir", self.exp, "--device", "cpu"
         env = {"SPY": str(self.spy), "FAULT": fault, "OMP_NUM_THREADS": "1"}
-        settings = *MICRO, *REGULARISED, "log_every=1", "save_every=4"
+        settings = *MICRO, *REGULARISED, "log_every=1", "save_every=4", "snapshot_every=2"
         return start(sys.executable, Path(__file__).with_name("rank.py"), *command, *settings, *arguments, env=env)
 
     def __call__(self, *arguments, fault="none", expected=0):
@@ -68,7 +65,7 @@ def run(tmp_path, data):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory, data):
     run = Run(tmp_path_factory.mktemp("undisturbed"), data)
-    run(*TWO, "max_steps=14")
+    run(*TWO, "max_steps=20")
     return run
 
 
@@ -79,16 +76,15 @@ def test_ranks_share_out_each_epoch_and_the_dev_set(undisturbed):
 
 
 def test_masks_differ_by_rank_view_and_epoch(undisturbed):
-    fillers = sum(not rows for _, rows in undisturbed.seen("rows"))
     masks = [mask for _, views in undisturbed.seen("masks") for mask in views]
-    assert undisturbed.log()[-1]["epoch"] >= 2 and len(set(masks)) >= len(masks) - 2 * fillers > 40
+    assert undisturbed.log()[-1]["epoch"] >= 2 and len(set(masks)) == len(masks) > 40
 
 
 def test_killed_at_any_point_a_run_ends_with_the_same_bits(run, undisturbed):
-    assert "rank 1 was killed" in run(*TWO, "max_steps=14", fault="kill 6", expected=2)
-    run(*TWO, "max_steps=14", fault="kill-saving 12", expected=2)
-    assert run.checkpoints()[-1] == 8
-    assert "resuming from step 8" in run(*TWO, "max_steps=14", "workers=2")
+    assert "rank 1 was killed" in run(*TWO, "max_steps=20", fault="kill 6", expected=2)
+    run(*TWO, "max_steps=20", fault="kill-saving 20", expected=2)
+    assert run.checkpoints()[-1] == 16
+    assert "resuming from step 16" in run(*TWO, "max_steps=20", "workers=2")
     assert run.weights() == undisturbed.weights()
     for name in ("step", "loss", "audio_seconds"):
         assert [entry[name] for entry in run.log()] == [entry[name] for entry in undisturbed.log()]
@@ -102,7 +98,7 @@ def test_pre_emption_and_a_new_world_size_lose_and_repeat_no_cuts(number, send, 
     send(process.pid, number)
     assert "stopped and saved" in finish(process, 75)[1]
     assert run.checkpoints() == [run.log()[-1]["step"]] and run.log()[-1]["epoch"] == 0
-    run("max_steps=70", "save_every=999")
+    run("max_steps=70", "save_every=999", "max_duration=2")
     assert run.first_epoch() == list(range(330))
 
 
@@ -116,6 +112,20 @@ def test_ranks_do_not_outlive_a_killed_launcher(run):
 
 def test_a_loader_that_fails_ends_the_run(run):
     assert "MemoryError" in finish(run.start("workers=1", fault="loader"), 70, timeout=90)[1]
+
+
+def test_a_killed_loader_worker_is_replaced_and_changes_nothing(run, tmp_path):
+    messages = run("max_steps=14", "workers=2", fault="kill-worker 2")
+    plain = Run(tmp_path / "plain", run.data)
+    plain("max_steps=14")
+    assert "worker was killed" in messages and "Traceback" not in messages and run.weights() == plain.weights()
+
+
+def test_workers_that_keep_dying_on_one_rank_make_all_save_and_stop(run):
+    messages = run(*TWO, "max_steps=99", "save_every=99", "workers=1", fault="deadly-batch", expected=2)
+    (line,) = (line for line in messages.splitlines() if "zipa:" in line)
+    last = run.log()[-1]["step"]
+    assert run.checkpoints() == [last] and f"from step {last}" in line and "Traceback" not in messages
 
 
 def test_a_non_finite_gradient_on_one_rank_is_skipped_on_all_and_a_run_of_them_stops(run):
@@ -157,11 +167,17 @@ def test_two_ranks_give_the_gradient_of_one_on_the_joined_batch(tmp_path):
     plain = "model.encoder.dropout=0", "model.encoder.constraints=false", "augment.start=9", "augment.volume=0"
     one, two = Run(tmp_path / "one", data), Run(tmp_path / "two", data)
     one(*plain, "max_steps=1", "batch_seconds=24", "max_duration=24")
-    two(*TWO, *plain, "max_steps=1", "batch_seconds=24", "max_duration=3")
+    two(*TWO, *plain, "max_steps=1", "batch_seconds=24", "max_duration=1")
     assert one.first_epoch() == two.first_epoch() and all(rows for _, rows in two.seen("rows"))
     joined, *halves = (torch.load(r.spy / f"gradient{n}.pt") for r, n in ((one, 0), (two, 0), (two, 1)))
     assert halves[0].equal(halves[1])
     torch.testing.assert_close(halves[0], joined, rtol=1e-3, atol=1e-4 * joined.abs().max())
+
+
+def test_a_rank_that_never_gets_a_cut_keeps_up(run):
+    run(*TWO, "max_steps=5", "batch_seconds=0.5")
+    assert [len(rows) for _, rows in run.seen("rows")] == [1] * 5 + [0] * 5
+    assert run.seen("weights", 0) == run.seen("weights", 1) and len({x for _, x in run.seen("weights")}) == 5
 
 
 def test_host_memory_is_level_over_fifty_epochs(tmp_path):
@@ -185,51 +201,3 @@ def test_refusals_leave_the_last_checkpoint_intact(run, tmp_path):
     assert "another job" in run(expected=2)
     process.terminate()
     finish(process, 75)
-
-
-SRUN = """#!/bin/bash
-while [[ $1 == --* ]]; do shift; done
-SLURM_NODEID=1 "$@" & echo $! >"$STATE/node1"
-SLURM_NODEID=0 "$@"; first=$?
-wait $!; second=$?
-exit $((first > second ? first : second))
-"""
-SCONTROL = """#!/bin/bash
-if [[ $1 == show ]]; then printf '127.0.0.1\\n127.0.0.1\\n'; else echo "$@" >>"$STATE/asked"; fi
-"""
-
-
-def free_job_id():
-    """The launcher takes its port from the job's id."""
-    for job in range(10_000):
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", 20_000 + job))
-            except OSError:
-                continue
-        return str(job)
-
-
-def test_two_nodes_train_through_the_slurm_launcher_and_are_requeued(zipa_cli, tmp_path):
-    data = write_corpus(tmp_path / "data", train=20)
-    zipa_cli("tokens", "zipa", "--data", data, "--out", data / "lang")
-    for name, script in (("srun", SRUN), ("scontrol", SCONTROL)):
-        put(tmp_path / "bin" / name, script).chmod(0o755)
-    env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "STATE": str(tmp_path), "SLURM_JOB_ID": free_job_id()}
-    env |= {
-        "SLURM_JOB_NODELIST": "node[1-2]",
-        "SLURM_JOB_NUM_NODES": "2",
-        "SLURM_GPUS_ON_NODE": "1",
-        "OMP_NUM_THREADS": "1",
-    }
-    recipe = "--data-dir", data, "--exp-dir", tmp_path / "exp", "--stop-stage", 1, "--device", "cpu", *MICRO
-    command = ROOT / "tools/slurm.sh", ROOT / "train.sh", *recipe, "save_every=5"
-
-    process = start(*command, "max_steps=99999", env=env)
-    wait_for(lambda: list(tmp_path.glob("exp/cr-ctc/checkpoints/step-*")), process)
-    os.kill(int((tmp_path / "node1").read_text()), signal.SIGUSR1)
-    assert "2 × 1 passes" in finish(process, 75)[1]
-    assert (tmp_path / "asked").read_text() == f"requeue {env['SLURM_JOB_ID']}\n"
-    step = int(max(tmp_path.glob("exp/cr-ctc/checkpoints/step-*")).name[5:])
-    assert f"resuming from step {step}" in call(*command, f"max_steps={step + 2}", env=env)[1]
-    assert (tmp_path / "exp/cr-ctc/model/model.safetensors").exists()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from outside import shared
 from synthetic import TINY_BRANCHFORMER, speak, tiny_wav2vec2
 
 import zipa
@@ -68,6 +69,29 @@ def test_freezing(kind, train):
     first, second, *_, last = (open_model(path).state_dict() for path in sorted(folder.glob("checkpoints/*")))
     assert {name.split(".")[0] for name in first if not first[name].equal(second[name])} == {"ctc"}
     assert all(first[name].equal(last[name]) == ("front_end" in name) for name in first if "key.bias" not in name)
+
+
+def test_a_pretrained_front_end_and_its_projection_can_be_frozen(train, tmp_path):
+    def frozen(name, *encoder):
+        settings = "optimiser.freeze_pretrained_front_end=true", "max_steps=2", "save_every=1"
+        folder = train(name, *encoder, *settings)
+        first, second = (open_model(path).state_dict() for path in sorted(folder.glob("checkpoints/*")))
+        unchanged = (name for name in first if first[name].equal(second[name]) and "bias" not in name)
+        return {name.removeprefix("encoder.").removeprefix("model.").split(".")[0] for name in unchanged}
+
+    assert frozen("xeus", f"pretrained={shared('golden/phonetic_xeus/model.pt')}") == {"front_end", "projection"}
+    wav2vec2 = tiny_wav2vec2(tmp_path / "source")
+    assert frozen("wav2vec2", f"pretrained={wav2vec2}") == {"feature_extractor", "feature_projection"}
+    assert not frozen("scratch", *TINY_BRANCHFORMER)
+
+
+def test_attention_dropout_acts_only_in_training(train):
+    settings = "model.encoder.dropout=0", "model.encoder.attention_dropout=0.5", "max_steps=1"
+    model = open_model(train("exp", *TINY_BRANCHFORMER, *settings))
+    features = model.features(torch.randn(1, 8000), torch.tensor([8000]))
+    for training in (False, True):
+        model.train(training)
+        assert model.encode(*features).frames.equal(model.encode(*features).frames) != training
 
 
 def test_a_student_keeps_its_teacher_s_conditioning(train):

@@ -35,8 +35,8 @@ def test_a_step_with_a_non_finite_gradient_changes_nothing(bad, kind):
 
 def test_adam_equals_pytorch_s_with_clipping_and_a_rate_for_each_group():
     ours, theirs = ([torch.nn.Parameter(torch.ones(size)) for size in (200, 3)] for _ in range(2))
-    optimiser = Adam(ours, 1.0, {ours[1]: 0.1})
-    reference = torch.optim.Adam([{"params": theirs[:1]}, {"params": theirs[1:], "lr": 0.001}], 0.01, (0.9, 0.98))
+    optimiser = Adam(ours, 1.0, {ours[1]: 0.1}, beta2=0.999)
+    reference = torch.optim.Adam([{"params": theirs[:1]}, {"params": theirs[1:], "lr": 0.001}], 0.01, (0.9, 0.999))
     for step in range(20):
         for one, other in zip(ours, theirs, strict=True):
             other.grad = torch.randn(one.shape, generator=torch.manual_seed(step)) * (step % 3) / 10

@@ -69,10 +69,10 @@ def main(cuts: int, shar: bool) -> None:
         print(f"opened again in {time.perf_counter() - start:.2f} s")
 
         sampler = Sampler(np.arange(cuts), index.samples, index.language_ids, 500 * SAMPLE_RATE, seed=0)
-        batches = len(sampler.epoch(0, 1)[1])
+        batches = len(sampler.epoch(0).spans)
 
         def resume(share: float) -> None:
-            next(sampler.steps(Cursor(0, int(share * batches), 1), 1, 1))
+            next(sampler.steps(Cursor(0, int(share * batches))))
 
         for name, seconds in race({f"{s:.0%}": partial(resume, s) for s in (0.01, 0.95)}, rounds=3).items():
             print(f"first batch after resuming at {name}: {seconds:.2f} s")

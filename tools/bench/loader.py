@@ -26,15 +26,17 @@ def main(shar: Path, max_duration: float) -> None:
     """SHAR is a prepared split, such as data/mini/train. One epoch of it is timed."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
-    settings = [f"max_duration={max_duration}", "data.min_seconds=0", f"data.max_seconds={max_duration}"]
+    settings = [f"{name}={max_duration}" for name in ("batch_seconds", "max_duration", "data.max_seconds")]
+    settings.append("data.min_seconds=0")
     config, index = load_config("cr-ctc-tiny", settings), CutIndex(shar)
     model = PhoneModel(config.model, zipa_tokens())
     loader = Loader(index, model, config, World(torch.device("cpu")))
 
     def ours(with_features: bool) -> None:
-        for step, loaded in loader.steps(Cursor(0, 0, 1)):
-            for batch, _ in loaded if with_features else ():
-                model.features(batch.waveforms, batch.samples)
+        for step, loaded in loader.steps(Cursor()):
+            for batch, _ in loaded:
+                if batch and with_features:
+                    model.features(batch.waveforms, batch.samples)
             if step.after.epoch:
                 return
 

@@ -41,6 +41,13 @@ precision_option = click.option(
 )
 running_options = together(tokens_option, device_option, precision_option)
 
+averaging_options = together(
+    click.option(
+        "--iter", "step", type=COUNT, help="Use an experiment's checkpoint at this step, not its final model."
+    ),
+    click.option("--avg", type=COUNT, help="Average over this many checkpoints, ending at --iter or at the last."),
+)
+
 search_options = together(
     click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
     click.option("--beam-size", type=COUNT, default=4),

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from zipa.cli.common import (
-    COUNT,
     EXISTING,
     OUT_FOLDER,
+    averaging_options,
     model_option,
     run_commands_option,
     running_options,
@@ -23,8 +23,7 @@ from zipa.errors import Status
 @running_options
 @click.option("--data", required=True, type=EXISTING, help="A Shar folder, or a Lhotse cuts.jsonl.gz.")
 @click.option("--out", required=True, type=OUT_FOLDER)
-@click.option("--iter", "step", type=COUNT, help="Use an experiment's checkpoint at this step, not its final model.")
-@click.option("--avg", type=COUNT, help="Average this many checkpoints, ending at --iter or at the last.")
+@averaging_options
 @search_options
 @scoring_options
 @run_commands_option
@@ -48,17 +47,17 @@ def decode(
     from zipa.inference import decode as decoding
     from zipa.inference.engine import Engine, TorchEngine, open_engine
     from zipa.inference.recogniser import Recogniser
-    from zipa.models.store import average_models, model_places, weights_file
+    from zipa.models.store import model_places, weights_file
     from zipa.outputs import Output
     from zipa.scoring.tables import score_table
-    from zipa.training.experiment import Experiment
+    from zipa.training.averaging import open_average
 
     output = Output(out, "decode", [*model_places(model), *filter(None, [tokens, search["inventory"]])])
     output.check(*decoding.FILES)
     if step or avg:
-        checkpoints = Experiment(Path(model)).checkpoints_up_to(step, avg or 1)
-        weights = [checkpoint / "model.safetensors" for checkpoint in checkpoints]
-        engine: Engine = TorchEngine(average_models(checkpoints), device, precision)
+        average = open_average(Path(model), step, avg or 1)
+        weights = average.files
+        engine: Engine = TorchEngine(average.model, device, precision)
     else:
         weights = list(filter(None, [weights_file(model)]))
         engine = open_engine(model, device, precision, tokens)

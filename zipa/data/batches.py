@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     label_lengths: Tensor
     seed: int = 0
     weight: float = 1.0
-    """Of its loss. 0 for a filler, which lets a rank with no cuts take part in a step."""
+    """Of its loss."""
     spellings: tuple[Tensor, Tensor] | None = None
     """For hierarchical CTC: as the labels and their lengths, in orthographic units."""
 
@@ -51,6 +51,29 @@ class Capacity:
 
 
 @dataclass(frozen=True)
+class LabelLimits:
+    """Labels beyond these are likely to be wrong."""
+
+    fewest: int = 1
+    most: int | None = None
+    most_per_second: float | None = None
+
+    def check(self, seconds: float, label: list[int]) -> None:
+        if len(label) < self.fewest:
+            raise LabelError(f"fewer than {self.fewest} tokens", str(len(label)))
+        if self.most and len(label) > self.most:
+            raise LabelError(f"more than {self.most} tokens", str(len(label)))
+        if self.most_per_second and len(label) > self.most_per_second * seconds:
+            raise LabelError(f"more than {self.most_per_second:g} tokens a second", f"{len(label)} in {seconds:.2f} s")
+
+
+class Loaded(NamedTuple):
+    batch: Batch | None
+    """None if it has no cut that can be used."""
+    report: Report
+
+
+@dataclass(frozen=True)
 class Batches(torch.utils.data.Dataset):
     """Loads a batch. Cuts that cannot be used are left out of the batch and entered in its report."""
 
@@ -62,8 +85,9 @@ class Batches(torch.utils.data.Dataset):
     weight: float = 1.0
     spelling: bytes | None = None
     """The SentencePiece model of the orthographic units."""
+    limits: LabelLimits = LabelLimits()
 
-    def __getitem__(self, indices: BatchIndices) -> tuple[Batch, Report]:
+    def __getitem__(self, indices: BatchIndices) -> Loaded:
         random = np.random.default_rng(indices.seed)
         report = Report()
         waveforms, labels, texts = [], [], []
@@ -71,6 +95,7 @@ class Batches(torch.utils.data.Dataset):
             cut = self.index.cut(row)
             try:
                 label, changes = self.tokens.encode(cut.label)
+                self.limits.check(cut.audio.seconds, label)
                 waveform = perturb(cut.audio.load(), self.augment, self.noises, random)
                 self.capacity.check(len(waveform), label)
             except LabelError as error:
@@ -82,12 +107,11 @@ class Batches(torch.utils.data.Dataset):
                 waveforms.append(waveform)
                 labels.append(label)
                 texts.append(cut.orthography)
-        spellings = _padded([spell(self.spelling, text) for text in texts or [""]]) if self.spelling else None
         if not labels:
-            return collate([np.zeros(SAMPLE_RATE // 2, np.float32)], [[BLANK + 1]])._replace(
-                weight=0.0, spellings=spellings
-            ), report
-        return collate(waveforms, labels)._replace(seed=indices.seed, weight=self.weight, spellings=spellings), report
+            return Loaded(None, report)
+        spellings = _padded([spell(self.spelling, text) for text in texts]) if self.spelling else None
+        batch = collate(waveforms, labels)._replace(seed=indices.seed, weight=self.weight, spellings=spellings)
+        return Loaded(batch, report)
 
 
 def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:

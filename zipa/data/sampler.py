@@ -1,7 +1,10 @@
-"""Which cuts go in which batch. An epoch is a pure function of its number and the seed, so resuming is a look-up."""
+"""Which cuts go in which step, and how ranks share a step.
+
+An epoch is a pure function of its number, the seed and the size of a step, so resuming is a look-up.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,26 +13,60 @@ _BUCKET_RATIO = 1.1
 """Cuts whose lengths are within this ratio are shuffled together, which wastes about 5% on padding."""
 
 
-class Cursor(NamedTuple):
-    """The next batch to train on."""
+class OldPlace(NamedTuple):
+    """How far an epoch had come under 0.3.0 or earlier, which planned passes and not steps."""
 
-    epoch: int
-    batch: int
-    group: int
-    """How many batches of like lengths come in a row in this epoch: the world size when it began."""
+    pass_samples: float
+    world_size: int
+    passes_done: int
+
+
+class Cursor(NamedTuple):
+    """The next step to train on."""
+
+    epoch: int = 0
+    step: int = 0
+    old_place: OldPlace | None = None
+    """If it is set, this epoch holds only the cuts that were left at that place."""
 
 
 class BatchIndices(NamedTuple):
-    """One batch: its rows in the index, and a seed for all that is random about it."""
+    """One pass: its rows in the index, and a seed for all that is random about it."""
 
     rows: np.ndarray
     seed: int
 
 
 class Step(NamedTuple):
-    batches: list[BatchIndices]
-    """The batches of one optimiser step, for all ranks. An epoch's last step may have fewer than the others."""
+    """The cuts of one optimiser step, for all ranks."""
+
+    rows: np.ndarray
+    width: int
+    """The samples in the longest cut of their bucket."""
+    seed: int
     after: Cursor
+
+
+class Epoch(NamedTuple):
+    rows: np.ndarray
+    spans: np.ndarray
+    """Each step's start and end among the rows, and its width."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """How steps are divided. It has no say in which cuts they hold."""
+
+    ranks: int
+    pass_samples: float
+    """The most samples in a pass, padding included. A longer cut gets a pass of its own."""
+
+    def passes(self, step: Step, rank: int) -> list[BatchIndices]:
+        """A rank's share of the step, in passes of even size. A rank without cuts gets one pass that is empty."""
+        own = step.rows[rank :: self.ranks]
+        most_rows = max(int(self.pass_samples // step.width), 1)
+        parts = np.array_split(own, max(-(-len(own) // most_rows), 1))
+        return [BatchIndices(rows, step.seed + rank + number * self.ranks) for number, rows in enumerate(parts)]
 
 
 @dataclass(frozen=True)
@@ -39,55 +76,80 @@ class Sampler:
     samples: np.ndarray
     languages: np.ndarray
     batch_samples: float
-    """The most samples in a batch, padding included."""
+    """The most samples in a step, padding included. A longer cut gets a step of its own."""
     seed: int
     temperature: float = 1.0
     """A language's share of an epoch goes as its hours to the power of 1 / `temperature`."""
     weights: np.ndarray | None = None
     """By row: how many times an epoch holds it, on average. None for once."""
 
-    def steps(self, cursor: Cursor, world_size: int, batches_per_step: int) -> Iterator[Step]:
+    def steps(self, cursor: Cursor) -> Iterator[Step]:
         """Go on from `cursor` for ever."""
-        epoch, first, group = cursor
+        number, first, old_place = cursor
+        if old_place and self._has_the_plan_of(old_place):
+            first, old_place = old_place.passes_done + first, None
         while True:
-            rows, spans = self.epoch(epoch, group)
-            for start in range(first, len(spans), batches_per_step):
-                end = min(start + batches_per_step, len(spans))
-                batches = [BatchIndices(rows[slice(*spans[i])], self._seed_of(epoch, i)) for i in range(start, end)]
-                yield Step(batches, Cursor(epoch, end, group) if end < len(spans) else Cursor(epoch + 1, 0, world_size))
-            epoch, first, group = epoch + 1, 0, world_size
+            rows, spans = self._rest_of_epoch(number, old_place) if old_place else self.epoch(number)
+            for position in range(first, len(spans)):
+                start, end, width = spans[position].tolist()
+                after = Cursor(number, position + 1, old_place) if position + 1 < len(spans) else Cursor(number + 1)
+                yield Step(rows[start:end], width, self._seed_of(number, position), after)
+            number, first, old_place = number + 1, 0, None
 
-    def epoch(self, number: int, group: int) -> tuple[np.ndarray, np.ndarray]:
-        """Rows, and each batch's (start, end) among them, in training order."""
+    def epoch(self, number: int, group: int = 1) -> Epoch:
+        """In training order. `group` neighbours in length come in a row, as they did for the ranks of an `OldPlace`."""
         random = np.random.default_rng([self.seed, number])
-        rows, spans = self._pack(random.permutation(self._balanced(self._weighted(random), random)))
-        # Ranks wait for the slowest, so batches that run side by side are neighbours in length.
+        rows, spans = self._pack(random.permutation(self._drawn(random)))
         whole = len(spans) // group
         order = (random.permutation(whole)[:, None] * group + np.arange(group)).ravel()
-        return rows, np.concatenate([spans[order], spans[whole * group :]])
+        return Epoch(rows, np.concatenate([spans[order], spans[whole * group :]]))
 
-    def hardest(self) -> list[BatchIndices]:
-        """The batches that need most memory: the one with the longest cuts, and the one with the most audio."""
-        rows, spans = self._pack(self.rows[np.argsort(-self.samples[self.rows], kind="stable")])
-        padded = self.samples[rows[spans[:, 0]]] * (spans[:, 1] - spans[:, 0])
-        return [BatchIndices(rows[slice(*spans[i])], self.seed) for i in sorted({0, int(padded.argmax())})]
+    def hardest(self, hardware: Hardware) -> list[BatchIndices]:
+        """The passes that need most memory: the one with the longest cuts, and then the one with the most audio."""
+        copies = np.bincount(self._drawn(np.random.default_rng([self.seed, 0])), minlength=len(self.samples))
+        longest_first = self.rows[np.argsort(-self.samples[self.rows], kind="stable")]
+        rows, spans = self._pack(np.repeat(longest_first, copies[longest_first].clip(min=1)))
+        _, one_of_each_width = np.unique(-spans[:, 2], return_index=True)
+        passes = []
+        for start, end, width in spans[sorted({*one_of_each_width.tolist(), len(spans) - 1})].tolist():
+            passes.append(hardware.passes(Step(rows[start:end], width, self.seed, Cursor()), rank=0)[0])
+        padded = [len(indices.rows) * self.samples[indices.rows[0]] for indices in passes]
+        return [passes[number] for number in sorted({0, int(np.argmax(padded))})]
 
-    def _pack(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Order `rows` by bucket, longest first, and cut them into batches."""
+    def _pack(self, rows: np.ndarray) -> Epoch:
+        """Order `rows` by bucket, longest first, and cut them into steps."""
         lengths = np.maximum(self.samples[rows], 1)
-        buckets = (np.log(self.batch_samples / lengths) / np.log(_BUCKET_RATIO)).astype(np.int16)
+        buckets = (np.log(self.batch_samples / lengths) / np.log(_BUCKET_RATIO)).astype(np.int16).clip(min=0)
         order = np.argsort(buckets, kind="stable")
         rows, lengths = rows[order], lengths[order]
-        starts: list[np.ndarray] = []
+        spans = [np.zeros((0, 3), np.int64)]
         position = bucket_start = 0
         for bucket_end in np.unique(np.cumsum(np.bincount(buckets))).tolist():
-            if position < bucket_end:  # a bucket's last batch is filled up from the shorter buckets after it
-                size = int(self.batch_samples // lengths[bucket_start:bucket_end].max())
-                starts.append(np.arange(position, bucket_end, size))
-                position = int(starts[-1][-1]) + size
+            if position < bucket_end:  # a bucket's last step is filled up from the shorter buckets after it
+                width = int(lengths[bucket_start:bucket_end].max())
+                size = max(int(self.batch_samples // width), 1)
+                starts = np.arange(position, bucket_end, size)
+                ends = np.minimum(starts + size, len(rows))
+                spans.append(np.stack([starts, ends, np.full_like(starts, width)], axis=1))
+                position = int(ends[-1])
             bucket_start = bucket_end
-        edges = np.concatenate([*starts, [len(rows)]])
-        return rows, np.stack([edges[:-1], edges[1:]], axis=1)
+        return Epoch(rows, np.concatenate(spans))
+
+    def _has_the_plan_of(self, place: OldPlace) -> bool:
+        is_one_pass = place.world_size == 1 and place.pass_samples == self.batch_samples
+        return is_one_pass and self.samples[self.rows].max() <= place.pass_samples
+
+    def _rest_of_epoch(self, number: int, place: OldPlace) -> Epoch:
+        """The cuts that the old plan had yet to reach, and those that were too long for its passes."""
+        fitted = self.samples[self.rows] <= place.pass_samples
+        old = replace(self, rows=self.rows[fitted], batch_samples=place.pass_samples)
+        rows, spans = old.epoch(number, place.world_size)
+        left = [rows[start:end] for start, end, _ in spans[place.passes_done :].tolist()]
+        rest = replace(self, rows=np.concatenate([*left, self.rows[~fitted]]), temperature=1.0, weights=None)
+        return rest.epoch(number)
+
+    def _drawn(self, random: np.random.Generator) -> np.ndarray:
+        return self._balanced(self._weighted(random), random)
 
     def _weighted(self, random: np.random.Generator) -> np.ndarray:
         if self.weights is None:
@@ -113,5 +175,5 @@ class Sampler:
             ]
         )
 
-    def _seed_of(self, epoch: int, batch: int) -> int:
-        return int(np.random.SeedSequence([self.seed, epoch, batch]).generate_state(1, np.uint64)[0] >> np.uint64(1))
+    def _seed_of(self, epoch: int, step: int) -> int:
+        return int(np.random.SeedSequence([self.seed, epoch, step]).generate_state(1, np.uint64)[0] >> np.uint64(1))

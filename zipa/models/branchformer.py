@@ -34,6 +34,7 @@ class BranchformerConfig(Settings, frozen=True, tag="e-branchformer", tag_field=
     position_kernel: Count = 128
     position_groups: Count = 16
     dropout: Share = 0.1
+    attention_dropout: Share = 0.0
 
     def __post_init__(self) -> None:
         if self.dim % self.heads or self.dim % self.position_groups:
@@ -107,6 +108,7 @@ class Block(nn.Module):
         self.mix = nn.Conv1d(2 * dim, 2 * dim, config.merge_kernel, padding=config.merge_kernel // 2, groups=2 * dim)
         self.merge = Linear(2 * dim, dim)
         self.dropout = nn.Dropout(config.dropout)
+        self.attention_dropout = config.attention_dropout
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         """`valid` is (batch, time, 1), and false for padding."""
@@ -120,7 +122,8 @@ class Block(nn.Module):
         query, key, value = (
             part(x).unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (self.query, self.key, self.value)
         )
-        attended = F.scaled_dot_product_attention(query, key, value, valid[:, None, None, :, 0])
+        dropout = self.attention_dropout if self.training else 0.0
+        attended = F.scaled_dot_product_attention(query, key, value, valid[:, None, None, :, 0], dropout)
         return self.attention_output(attended.transpose(1, 2).flatten(2))
 
     def _convolve(self, x: Tensor, valid: Tensor) -> Tensor:

@@ -17,10 +17,14 @@ from zipa.errors import ZipaError, some
 from zipa.files import digest, read_versioned, write_json
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import foreign, released
+from zipa.models.branchformer import BranchformerConfig
 from zipa.models.licences import write_licences
 from zipa.models.model import ModelConfig, PhoneModel
+from zipa.outputs import Output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It adds the E-Branchformer's `attention_dropout`. Other models are still written as version 1."""
+MODEL_FILES = "config.json", "model.safetensors", "tokens.txt", "LICENCES.txt"
 _TOKEN_FILES = "tokens.txt", "ipa_vocab.json"
 _TIE = "tokens_digest"
 """In the metadata of the weights. Those of 0.2.0 have none."""
@@ -38,13 +42,26 @@ def save_model(model: PhoneModel, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     features = {"kind": model.features.kind, "sample_rate": SAMPLE_RATE}
     features |= {"mel_bins": MEL_BINS} if model.features.kind == "fbank" else {}
-    description = _Description(FORMAT_VERSION, model.config, features, model.sources)
+    version = FORMAT_VERSION if isinstance(model.config.encoder, BranchformerConfig) else 1
+    description = _Description(version, model.config, features, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
     write_licences(model.sources, folder)
     model.tokens.save(folder / "tokens.txt")
     weights = {name: tensor.detach().to("cpu", copy=True) for name, tensor in model.state_dict().items()}
     # Written by Python so that the file gets the user's usual permissions, and a full disk is an OSError.
     (folder / "model.safetensors").write_bytes(safetensors.torch.save(weights, {_TIE: model.tokens.digest()}))
+
+
+def export_folder(model: PhoneModel, out: Path, inputs: Sequence[Path] = ()) -> list[str]:
+    """Write a model folder for the user, and return the names of its files. No other model is replaced."""
+    output = Output(out, "export", inputs)
+    output.check(*MODEL_FILES)
+    there = weights_file(out)
+    if there and (there != out / "model.safetensors" or model_digest(open_model(out)) != model_digest(model)):
+        raise ZipaError(f"{out} holds another model, or another form of this one; choose a new folder")
+    with output.replacing(*MODEL_FILES) as draft:
+        save_model(model, draft)
+    return sorted(MODEL_FILES)
 
 
 def weights_file(where: str | PathLike[str]) -> Path | None:

@@ -40,6 +40,7 @@ _SIGNS = {
     "train": [
         _Sign("checkpoints/step-*/progress.json", '"data_digest": ', _RUN),
         _Sign("tensorboard/../config.yaml", r"\Amodel:\n(.*\n)*pseudo_weight: .*\nhead_start: ", _RUN),
+        _Sign("best/validation.json", '"dev_digest": ', "best"),
     ],
     "finetune": [
         _Sign("start/../config.yaml", _ADAPTING, "start data before after"),
@@ -54,7 +55,8 @@ _SIGNS = {
 _NOT_YET_FILTERED = _Sign("teachers.json", r'\A{\n  "teachers": \[', "teachers.json")
 _CHANGED_IN_PLACE = {"checkpoints", "tensorboard", "data", "before", "after"}
 _SUBFOLDER_FILES = (
-    r"cuts\.\d+\.jsonl\.gz|recording\.\d+\.tar|(config|training)\.json|model\.safetensors|(tokens|LICENCES)\.txt"
+    r"cuts\.\d+\.jsonl\.gz|recording\.\d+\.tar"
+    r"|(config|training|validation)\.json|model\.safetensors|(tokens|LICENCES)\.txt"
 )
 _MARKER_BYTES = 1 << 20
 

@@ -36,6 +36,7 @@ from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model, save_model
 from zipa.outputs import Output
 from zipa.report import Report
+from zipa.training.checkpoints import Checkpoints
 from zipa.training.config import TrainConfig, load_config
 from zipa.training.experiment import Experiment
 from zipa.training.start import Inputs
@@ -102,7 +103,7 @@ def _data_in_use(folder: Path) -> _Data | None:
     """None before the first checkpoint, and for data that is damaged."""
     with suppress(ZipaError):
         provenance = read_provenance(folder / "data")
-        if provenance and Experiment(folder).checkpoints() and not CutIndex(folder / "data/train").audio_sample.failed:
+        if provenance and Checkpoints(folder).by_step() and not CutIndex(folder / "data/train").audio_sample.failed:
             return _described(folder / "data", provenance.format_version > 1)
     return None
 
@@ -144,7 +145,7 @@ def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str
 
 
 def _write_start(model: PhoneModel, folder: Path) -> None:
-    has_begun = Experiment(folder).checkpoints() and (folder / "start").exists()
+    has_begun = Checkpoints(folder).by_step() and (folder / "start").exists()
     if has_begun and model_digest(open_model(folder / "start")) != model_digest(model):
         raise ZipaError(f"{folder} was adapted from another model; choose another --exp-dir")
     with Output(folder, _COMMAND).replacing("start") as draft:

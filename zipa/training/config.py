@@ -1,9 +1,9 @@
 """The settings of a training run, from a preset or a file, with overrides."""
 
-import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import yaml
@@ -15,6 +15,7 @@ from zipa.losses.objective import LossConfig
 from zipa.models.model import ModelConfig
 from zipa.settings import Count, NonNegative, Positive, Settings, Share, Whole, build, flatten
 from zipa.training.optim import OptimiserConfig
+from zipa.training.scaling import SCALED, for_larger_steps
 
 PRESETS = Path(__file__).parent / "presets"
 CPU_MAX_DURATION = 40.0
@@ -29,6 +30,13 @@ class DataConfig(Settings, frozen=True):
     """A language's share of each epoch goes as its hours to the power of 1 / `temperature`."""
     multilingual_share: Share = 1.0
     """The share of the cuts that are not English to train on."""
+    max_english_cuts: Count | None = None
+    max_other_cuts: Count | None = None
+    """Before `multilingual_share` is taken of them."""
+    min_tokens: Count = 1
+    max_tokens: Count | None = None
+    max_tokens_per_second: Positive | None = None
+    max_pseudo_tokens_per_second: Positive | None = None
 
 
 class TrainConfig(Settings, frozen=True):
@@ -43,9 +51,11 @@ class TrainConfig(Settings, frozen=True):
     """An encoder to start from, which decides its own shape: XEUS, or a wav2vec2-type model of Hugging Face."""
     seed: Whole = 0
     batch_seconds: Positive = 500.0
-    """The audio in an optimiser step. Settings that count batches mean this much audio, whatever a step holds."""
+    """The padded audio in an optimiser step, over all ranks and before any change of speed."""
+    schedule_by: Literal["audio", "steps"] = "audio"
+    """A batch, in settings that count them, is `batch_seconds` of audio without its padding, or a step."""
     max_duration: Positive = 500.0
-    """The most padded seconds in one pass on one device. Passes are accumulated to reach `batch_seconds`."""
+    """The most padded seconds in one pass on one device. It only sets the memory that is needed."""
     pseudo_weight: Positive = 0.5
     """With pseudo-labels, each step has as much audio again from them, at this weight."""
     head_start: NonNegative = 0.0
@@ -63,6 +73,8 @@ class TrainConfig(Settings, frozen=True):
     """Checkpoints to resume from. Older ones stay only if averaging needs them, and then without optimiser state."""
     average: Count = 10
     """The most checkpoints in the final model."""
+    snapshot_every: Count | None = None
+    """If it is set, averages are over snapshots this many steps apart, whose sum each checkpoint holds."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     workers: Whole | None = None
     """Loader processes for each rank. By default, none on a CPU and up to 4 beside a GPU."""
@@ -72,19 +84,18 @@ class TrainConfig(Settings, frozen=True):
     """Whether the fast path is `torch.compile`'s blocks, as by default on a GPU, or our kernels for a CPU."""
     recompute: bool = False
     """Activation checkpointing: run each block again in the backward pass, to save memory."""
+    formerly: dict[str, Any] = msgspec.field(default_factory=dict)
+    """By dotted name, what the same preset or file gave in 0.3.0, where that differs. Older runs keep these."""
 
     def __post_init__(self) -> None:
         if not (self.max_steps or self.max_hours or self.max_minutes):
             raise ValueError("training would never end: set max_steps, max_hours or max_minutes")
 
-    def passes(self, world_size: int) -> int:
-        """How many each rank makes in a step."""
-        return max(1, math.ceil(self.batch_seconds / (world_size * self.max_duration) - 1e-9))
-
 
 FREE_ON_RESUME = frozenset(
     {"max_steps", "max_hours", "max_minutes", "log_every", "validate_every", "save_every", "keep_last", "average"}
     | {"precision", "workers", "fast_path", "compile", "recompute", "loss.back_end", "tokens"}
+    | {"max_duration", "snapshot_every"}
 )
 """Settings that change neither the model nor what it is shown. The tokens are compared by content, not by path."""
 KNOWN_BY_CONTENT = frozenset({"pretrained", "augment.noise"})
@@ -95,23 +106,52 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
+class _Dotted(NamedTuple):
+    """Settings by dotted name: as they are, and as the same files gave them in 0.3.0."""
+
+    now: dict[str, Any]
+    formerly: dict[str, Any]
+
+
 def load_config(name: str, overrides: Sequence[str] = (), on_cpu: bool = False) -> TrainConfig:
     """Read a preset or a YAML file, then apply `key=value` overrides."""
     settings = _read(name, Path.cwd(), on_cpu, ())
+    changes = []
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
             raise ZipaError(f"expected key=value, but got '{override}'")
-        _override(settings, {key: _value(key, text)})
+        changes.append(flatten({key: _value(key, text)}))
+    _fit_to_step(settings.now, {key: value for change in changes for key, value in change.items()})
+    for change in changes:
+        _override(settings.now, change)
+        _override(settings.formerly, change)
+    config = build(TrainConfig, settings.now)
+    now, formerly = as_dotted(config), {}
+    with suppress(ZipaError):  # no run can have begun with settings that were not valid then
+        formerly = as_dotted(build(TrainConfig, settings.formerly))
+    differing = {key: value for key, value in formerly.items() if key not in now or now[key] != value}
+    return msgspec.structs.replace(config, formerly=differing)
+
+
+def as_formerly(config: TrainConfig) -> TrainConfig:
+    settings = as_dotted(config)
+    _override(settings, config.formerly)
     return build(TrainConfig, settings)
 
 
 def as_dotted(config: TrainConfig) -> dict[str, Any]:
-    return flatten(msgspec.json.decode(msgspec.json.encode(config)))
+    return flatten(_as_nested(config))
 
 
 def as_yaml(config: TrainConfig) -> str:
-    return yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(config)), sort_keys=False, default_flow_style=None)
+    return yaml.safe_dump(_as_nested(config), sort_keys=False, default_flow_style=None)
+
+
+def _as_nested(config: TrainConfig) -> dict[str, Any]:
+    nested = msgspec.json.decode(msgspec.json.encode(config))
+    del nested["formerly"]
+    return nested
 
 
 def config_files(name: str, folder: Path | None = None) -> tuple[Path, ...]:
@@ -123,7 +163,7 @@ def config_files(name: str, folder: Path | None = None) -> tuple[Path, ...]:
     return path, *(config_files(str(base), path.resolve().parent) if base else ())
 
 
-def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> dict[str, Any]:
+def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> _Dotted:
     """A file may name a preset or another file as its `base`, and then holds only what differs."""
     is_preset = name in preset_names()
     path = (PRESETS / f"{name}.yaml" if is_preset else folder / name).resolve()
@@ -132,15 +172,33 @@ def _read(name: str, folder: Path, on_cpu: bool, within: tuple[Path, ...]) -> di
     if path in within:
         raise ZipaError(f"{path} is its own base")
     own = _parse(read_text(path), path) or {}
-    if not isinstance(own, dict):
+    if not isinstance(own, dict) or not isinstance(formerly := own.pop("formerly", {}), dict):
         raise ZipaError(f"{path} must hold lines of 'name: value'")
-    settings: dict[str, Any] = (
-        _read(str(own.pop("base")), path.parent, on_cpu, (*within, path)) if "base" in own else {_KIND: "zipformer"}
-    )
-    _override(settings, own)
-    if is_preset and on_cpu:  # the presets' passes are sized for a large GPU
-        settings["max_duration"] = min(settings["max_duration"], CPU_MAX_DURATION)
+    if "base" in own:
+        settings = _read(str(own.pop("base")), path.parent, on_cpu, (*within, path))
+        if not is_preset:
+            _fit_to_step(settings.now, flatten(own))
+    else:
+        settings = _Dotted({_KIND: "zipformer"}, {_KIND: "zipformer"})
+    _override(settings.now, own)
+    _override(settings.formerly, own)
+    _override(settings.formerly, formerly)
+    for dotted in settings if is_preset and on_cpu else ():  # the presets' passes are sized for a large GPU
+        dotted["max_duration"] = min(dotted["max_duration"], CPU_MAX_DURATION)
     return settings
+
+
+def _fit_to_step(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    """If `changes` make steps larger, rescale the settings that they are about to override or inherit."""
+
+    def scalable(dotted: Mapping[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in dotted.items() if name in SCALED}
+        return as_dotted(build(TrainConfig, own | {"max_minutes": 1}))
+
+    if "batch_seconds" in changes:
+        before, after = scalable(settings), scalable({**settings, **changes})
+        ratio = after["batch_seconds"] / before["batch_seconds"]
+        settings.update(for_larger_steps(before, ratio) if ratio > 1 else {})
 
 
 def _override(settings: dict[str, Any], changes: Mapping[str, Any]) -> None:

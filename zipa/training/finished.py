@@ -13,7 +13,7 @@ from zipa.models.licences import Sources
 from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model, save_model
 from zipa.outputs import Output
-from zipa.training.identity import FORMAT_VERSION
+from zipa.training.identity import FORMAT_VERSION, LAST_OLD_VERSION
 
 _TRAINING = "training.json"
 
@@ -23,6 +23,8 @@ class Training(msgspec.Struct):
     data_digest: str
     step: int
     format_version: int
+    first_version: int = LAST_OLD_VERSION
+    """The format in which the run began."""
 
 
 class FinishedModel:

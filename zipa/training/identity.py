@@ -11,8 +11,10 @@ from zipa.data.supervisions import placed_supervisions
 from zipa.files import digest
 from zipa.training.loader import Loader
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of checkpoints, and of `training.json`."""
+LAST_OLD_VERSION = 2
+"""That of 0.3.0. Up to it, batches depended on the hardware, and presets had their `formerly` values."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,11 @@ from zipa.errors import ZipaError
 from zipa.models.model import PhoneModel
 from zipa.models.schedule import REFERENCE_BATCH_SECONDS
 from zipa.training.config import TrainConfig
-from zipa.training.optim import Adam, FlatOptimiser, OptimiserConfig, ScaledAdam, ScaledMuon, learning_rate
+from zipa.training.optim import Adam, FlatOptimiser, ScaledAdam, ScaledMuon, learning_rate
 from zipa.training.passes import Passes, Phase
+
+_PROJECTIONS = "projection", "model.feature_projection"
+"""The layer after the front end, in an E-Branchformer and in a model of Transformers."""
 
 
 def _body(model: PhoneModel) -> list[Tensor]:
@@ -21,12 +24,19 @@ def _body(model: PhoneModel) -> list[Tensor]:
     return [parameter for part in parts for parameter in part.parameters() if parameter.requires_grad]
 
 
-def _optimiser(model: PhoneModel, config: OptimiserConfig) -> FlatOptimiser:
+def _optimiser(model: PhoneModel, training: TrainConfig) -> FlatOptimiser:
+    config = training.optimiser
     front_end = model.encoder.front_end.requires_grad_(config.front_end_scale > 0)
+    if config.freeze_pretrained_front_end and training.pretrained:
+        for name, module in model.encoder.named_modules():
+            if module is front_end or name in _PROJECTIONS:
+                module.requires_grad_(False)
     scales = dict.fromkeys(_body(model), config.encoder_scale)
     scales.update(dict.fromkeys(front_end.parameters(), config.encoder_scale * config.front_end_scale))
-    kinds = {"scaled-adam": ScaledAdam, "scaled-muon": ScaledMuon, "adam": Adam}
-    return kinds[config.kind](model.parameters(), config.clipping, scales)
+    if config.kind == "adam":
+        return Adam(model.parameters(), config.clipping, scales, config.adam_beta2)
+    kind = ScaledMuon if config.kind == "scaled-muon" else ScaledAdam
+    return kind(model.parameters(), config.clipping, scales)
 
 
 class Learner:
@@ -36,7 +46,7 @@ class Learner:
         self, model: PhoneModel, config: TrainConfig, device: torch.device, epoch_seconds: float = 0.0
     ) -> None:
         self.model, self.config, self.device = model.to(device), config, device
-        self.optimiser = _optimiser(model, config.optimiser)
+        self.optimiser = _optimiser(model, config)
         self.passes = Passes(model, config, device)
         self._body = _body(model)
         self._augment_from = max(
@@ -57,16 +67,19 @@ class Learner:
         self.optimiser.zero_grad()
 
     def learning_rate(self, audio_seconds: float, share_done: float) -> float:
-        return learning_rate(self.config.optimiser, audio_seconds / self.config.batch_seconds, share_done)
+        return learning_rate(self.config.optimiser, self._batch_count(audio_seconds), share_done)
+
+    def _batch_count(self, audio_seconds: float) -> float:
+        return self.optimiser.steps if self.config.schedule_by == "steps" else audio_seconds / self.config.batch_seconds
 
     def step(
         self, batches: Sequence[Batch], audio_seconds: float, share_done: float = 0.0
     ) -> tuple[dict[str, Tensor], Tensor]:
-        """Learn from this rank's batches, given the audio seen so far and the share of the run that is done.
+        """Learn from this rank's batches, if any, given the audio seen so far and the share of the run that is done.
 
         Returns the sum of each loss, with the number of `tokens` it is over, and the gradient's norm.
         """
-        batch_count = audio_seconds / self.config.batch_seconds
+        batch_count = self._batch_count(audio_seconds)
         phase = Phase(
             step=self.optimiser.steps,
             regulariser_batches=self.config.head_start + audio_seconds / REFERENCE_BATCH_SECONDS,

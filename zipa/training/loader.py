@@ -1,32 +1,52 @@
 """One rank's share of the training data, step by step."""
 
 import itertools
+import math
 import os
 from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import torch
 
 from zipa.audio import SAMPLE_RATE
-from zipa.data.batches import Batch, Batches, Capacity
+from zipa.data.batches import Batch, Batches, Capacity, LabelLimits, Loaded
 from zipa.data.held_out import HeldOut
 from zipa.data.index import CutIndex
-from zipa.data.sampler import BatchIndices, Cursor, Sampler, Step
-from zipa.errors import HELD_OUT, ZipaError
+from zipa.data.sampler import Cursor, Hardware, Sampler, Step
+from zipa.errors import UNREADABLE
 from zipa.files import digest
-from zipa.ipa.languages import language_code
 from zipa.models.model import PhoneModel
 from zipa.processes import available_cores
-from zipa.report import NAMED_PER_REASON, Report, Tally
 from zipa.training.config import TrainConfig
+from zipa.training.prefetch import prefetched
 from zipa.training.readability import Readability
-from zipa.training.stopping import ignore_stop_signals
+from zipa.training.selection import Selection
 from zipa.training.world import World
 
-_NO_CUTS = BatchIndices(np.zeros(0, np.int64), 0)
 _OTHER_SEEDS = 1 << 32
 _SLACK_SAMPLES = SAMPLE_RATE // 4
 """Audio may be this much longer than its manifest says."""
+
+
+class Share(NamedTuple):
+    """A step, and this rank's passes of it."""
+
+    step: Step
+    passes: list[Loaded]
+
+    def unreadable(self) -> dict[str, str]:
+        """By cut, what is wrong with its audio."""
+        faults = (loaded.report.dropped_items.get(UNREADABLE, {}) for loaded in self.passes)
+        return {name: fault for found in faults for name, fault in found.items()}
+
+
+def pass_samples(config: TrainConfig) -> float:
+    """As the index counts them. They must still fit in `max_duration` once they are slowed down."""
+    return config.max_duration * SAMPLE_RATE * min(*config.augment.speeds, 1)
 
 
 class Loader:
@@ -42,96 +62,55 @@ class Loader:
         noises: CutIndex | None = None,
     ) -> None:
         self.index, self._world, self._workers = index, world, config.workers
-        slowest = min(config.augment.speeds)
-        batch_samples = config.max_duration * SAMPLE_RATE * min(slowest, 1)  # slowed audio must still fit
-        shortest, longest = (
-            config.data.min_seconds * SAMPLE_RATE,
-            min(config.data.max_seconds * SAMPLE_RATE, batch_samples),
-        )
-        self.excluded = Report()
-        """The cuts that no epoch holds."""
-        self.excluded.merge(index.left_out)
-        self._exclude(index.samples < max(shortest, 1), f"shorter than {config.data.min_seconds:g} s")
-        self._exclude(index.samples > longest, f"longer than {longest / SAMPLE_RATE:g} s")
-        usable = (index.samples >= max(shortest, 1)) & (index.samples <= longest)
-        leaks = np.zeros(len(index), bool)
-        leaks[held_out.rows_of(index) if held_out else []] = True
-        self._exclude(usable & leaks, HELD_OUT)
-        usable &= ~leaks
-        self._leaks = np.flatnonzero(leaks).tolist()
-        if config.data.multilingual_share < 1 and not pseudo:
-            english = np.array([language_code(name) == "eng" for name in index.languages])[index.language_ids]
-            # Whatever the run's seed, a smaller share is part of a larger one.
-            wanted = english | (np.random.default_rng(0).random(len(index)) < config.data.multilingual_share)
-            self._exclude(usable & ~wanted, "beyond data.multilingual_share")
-            usable &= wanted
-        rows = np.flatnonzero(usable)
-        if not len(rows):
-            raise ZipaError(f"nothing to train on in {index.source}: {self.excluded.summary()}")
+        data = config.data
+        selection = Selection(index, data, held_out, pseudo)
+        rows, self.excluded, self._leaks = selection.rows, selection.excluded, selection.leaks
         seed = config.seed + pseudo * _OTHER_SEEDS
         weights = index.weights if (index.weights != 1).any() else None
-        self.sampler = Sampler(
-            rows, index.samples, index.language_ids, batch_samples, seed, config.data.temperature, weights
-        )
+        batch_samples = config.batch_seconds * SAMPLE_RATE
+        self.sampler = Sampler(rows, index.samples, index.language_ids, batch_samples, seed, data.temperature, weights)
+        self._hardware = Hardware(world.size, pass_samples(config))
+        self.passes = math.ceil(batch_samples / (world.size * self._hardware.pass_samples))
+        """About how many each rank makes in a step."""
         self.epoch_seconds = float(index.samples[rows] @ index.weights[rows].astype(np.float64)) / SAMPLE_RATE
         self.readability = Readability(index, len(rows))
-        self.passes = config.passes(world.size)
 
-        most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / slowest)
+        most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / min(config.augment.speeds))
         frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()
         capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
+        token_rate = data.max_pseudo_tokens_per_second if pseudo else data.max_tokens_per_second
+        limits = LabelLimits(data.min_tokens, data.max_tokens, token_rate)
         weight = config.pseudo_weight if pseudo else 1.0
-        self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight, spelling)
+        self.batches = Batches(index, model.tokens, capacity, config.augment, noises, weight, spelling, limits)
 
     def digest(self) -> str:
         """Of the cuts, of those of them that are held out, and of any noise."""
         indexes = filter(None, (self.index, self.batches.noises))
-        return digest([(index.content_digest, index.audio_sample.digest) for index in indexes], self._leaks)
+        return digest([(index.content_digest, index.audio_sample.digest) for index in indexes], self._leaks.tolist())
 
-    def steps(self, cursor: Cursor) -> Generator[tuple[Step, list[tuple[Batch, Report]]], None, None]:
-        """Each step from `cursor` on, with this rank's batches. All ranks get the same number of them."""
-        size, on_gpu = self._world.size, self._world.device.type == "cuda"
-        planned, ahead = itertools.tee(self.sampler.steps(cursor, size, size * self.passes))
+    def steps(self, cursor: Cursor) -> Generator[Share, None, None]:
+        """Each step from `cursor` on. Raises `WorkerKilled` if the workers keep dying."""
+        divided = ((step, self._hardware.passes(step, self._world.rank)) for step in self.sampler.steps(cursor))
+        planned, ahead = itertools.tee(divided)
+        wanted = (indices for _, passes in ahead for indices in passes)
+        on_gpu = self._world.device.type == "cuda"
         workers = self._workers
         if workers is None:
             cores = available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if on_gpu else 0
             workers = min(4, max(cores - 1, 0))
-        batches = (indices for step in ahead for indices in self._own(step))
-        prefetcher = torch.utils.data.DataLoader(
-            self.batches, None, sampler=batches, num_workers=workers, collate_fn=_unchanged, pin_memory=on_gpu,
-            worker_init_fn=_leave_stopping_to_the_trainer,
-        )  # fmt: skip
-        loaded = iter(prefetcher)
-        try:
-            for step in planned:
-                yield step, [next(loaded) for _ in self._own(step)]
-        finally:
-            if workers:  # they ignore SIGTERM, so Python would wait for them at exit
-                loaded._shutdown_workers()  # type: ignore[attr-defined]
+        with closing(prefetched(self.batches, wanted, workers, pin_memory=on_gpu)) as loaded:
+            for step, passes in planned:
+                yield Share(step, [next(loaded) for _ in passes])
+
+    def hardest(self) -> list[Batch]:
+        """The passes that need most memory on any rank, at the slowest speed."""
+        augment = self.batches.augment
+        slowed = replace(self.batches, augment=msgspec.structs.replace(augment, speeds=(min(augment.speeds),)))
+        batches = (slowed[indices].batch for indices in self.sampler.hardest(self._hardware))
+        return [batch for batch in batches if batch]
 
     def seconds(self, step: Step) -> float:
-        return float(sum(self.index.samples[indices.rows].sum() for indices in step.batches)) / SAMPLE_RATE
+        return float(self.index.samples[step.rows].sum()) / SAMPLE_RATE
 
     def ids(self, step: Step) -> list[str]:
-        return [self.index.id(row) for indices in step.batches for row in indices.rows.tolist()]
-
-    def _own(self, step: Step) -> list[BatchIndices]:
-        size = self._world.size
-        return (step.batches + [_NO_CUTS] * (-len(step.batches) % size))[self._world.rank :: size]
-
-    def _exclude(self, chosen: np.ndarray, reason: str) -> None:
-        rows = np.flatnonzero(chosen)
-        for row in rows[:NAMED_PER_REASON].tolist():
-            self.excluded.drop(self.index.language(row), self.index.id(row), reason)
-        counts = np.bincount(self.index.language_ids[rows[NAMED_PER_REASON:]]).tolist()
-        rest = {self.index.languages[i]: Tally(n, dropped={reason: n}) for i, n in enumerate(counts) if n}
-        self.excluded.merge(Report(rest))
-
-
-def _unchanged(loaded: object) -> object:
-    return loaded
-
-
-def _leave_stopping_to_the_trainer(_worker: int) -> None:
-    """Slurm and terminals signal every process of a job, but the trainer needs its loaders until it has saved."""
-    ignore_stop_signals()
+        return [self.index.id(row) for row in step.rows.tolist()]

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,8 @@ class OptimiserConfig(Settings, frozen=True):
     lr: Positive = 0.035
     lr_batches: Positive = 7500.0
     """For Eden: from about this many batches on, the rate falls as the inverse square root."""
+    batches_done: NonNegative = 0.0
+    """The schedule starts from here, as it would if the run that made the starting weights went on."""
     warm_up: NonNegative = 500.0
     """The rate rises over this many batches: from half for Eden, and from nothing for the linear schedule."""
     hold: NonNegative = 0.0
@@ -26,17 +29,20 @@ class OptimiserConfig(Settings, frozen=True):
     """Over this last share of the run, whichever limit ends it, either schedule is brought down to nothing."""
     clipping: Positive = 2.0
     """ScaledAdam clips gradients at this many times their recent median norm, and Adam at this norm."""
+    adam_beta2: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.98
     encoder_scale: Positive = 1.0
     """Multiplies the encoder's rate."""
     front_end_scale: NonNegative = 1.0
     """Multiplies its front end's again. 0 freezes that for good, and spares its backward pass."""
+    freeze_pretrained_front_end: bool = False
+    """If `pretrained` is set, its front end and the projection after that never learn."""
     freeze_encoder: NonNegative = 0.0
     """For this many batches only the heads learn."""
 
 
 def learning_rate(config: OptimiserConfig, batch_count: float, share_done: float = 0.0) -> float:
     left = min(max(1 - share_done, 0) / config.cool_down, 1) if config.cool_down else 1
-    return _scheduled(config, batch_count) * left
+    return _scheduled(config, config.batches_done + batch_count) * left
 
 
 def _scheduled(config: OptimiserConfig, batch_count: float) -> float:
@@ -122,18 +128,28 @@ class FlatOptimiser(ABC):
 
 
 class Adam(FlatOptimiser):
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        clipping: float = 2.0,
+        scales: Mapping[Tensor, float] | None = None,
+        beta2: float = _BETA2,
+    ) -> None:
+        super().__init__(parameters, clipping, scales)
+        self._beta2 = beta2
+
     @torch.no_grad()
     def step(self, lr: float, gradient_scale: float = 1.0) -> Tensor:
         norm = gradient_scale * torch.linalg.vector_norm(torch.linalg.vector_norm(self._gradients, dim=1))
         moving = norm.isfinite().float()
         factor = (gradient_scale * (self._clipping / (norm + 1e-6)).clamp(max=1)).nan_to_num(0) * moving
         self.steps += 1
-        root_correction = (1 - _BETA2**self.steps) ** 0.5
+        root_correction = (1 - self._beta2**self.steps) ** 0.5
         step_size = (-lr * root_correction / (1 - _BETA1**self.steps) * moving * self._scales)[self._owner, None]
         for slab in self._slabs:
             gradient = self._gradients[slab].nan_to_num_(0, 0, 0).mul_(factor)
             momentum = self._state["momentum"][slab].lerp_(gradient, moving * (1 - _BETA1))
-            square = self._state["square"][slab].lerp_(gradient.square_(), moving * (1 - _BETA2))
+            square = self._state["square"][slab].lerp_(gradient.square_(), moving * (1 - self._beta2))
             self._weights[slab].addcmul_(momentum / square.sqrt().add_(_EPSILON * root_correction), step_size[slab])
             gradient.zero_()
         return norm

@@ -18,6 +18,7 @@ from zipa.models.store import model_digest, open_model, weights_digest
 from zipa.training.config import TrainConfig
 
 _TRAINED_BATCHES = 100_000.0
+_REGULARISERS = {"dropout", "attention_dropout", "constraints"}
 
 
 class Inputs(NamedTuple):
@@ -69,7 +70,7 @@ def first_model(config: TrainConfig, inputs: Inputs) -> Start:
 def _like(encoder: EncoderConfig, config: TrainConfig) -> EncoderConfig:
     """`encoder`'s shape, with this run's regularisers if they are for its kind."""
     wanted = config.model.encoder
-    names = {"dropout", "constraints"} & set(encoder.__struct_fields__) if type(wanted) is type(encoder) else ()
+    names = _REGULARISERS & set(encoder.__struct_fields__) if type(wanted) is type(encoder) else ()
     return replace(encoder, **{name: getattr(wanted, name) for name in names})
 
 

@@ -1,10 +1,9 @@
 """The training loop, for any model and objective, on any number of ranks."""
 
-import itertools
 import threading
 import time
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -13,100 +12,74 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from zipa.console import log
-from zipa.data.batches import Batch
-from zipa.data.held_out import held_out_sets, read_held_out
-from zipa.data.index import CutIndex, training_cuts
-from zipa.data.orthographic_units import learn_spelling
+from zipa.data.index import CutIndex
 from zipa.data.sampler import Cursor, Step
-from zipa.errors import UNREADABLE, AudioError, ZipaError, some
-from zipa.inference.engine import TorchEngine
-from zipa.inference.recogniser import Recogniser, transcribe_each
-from zipa.models.store import model_places, read_weights
+from zipa.errors import ZipaError, some
+from zipa.models.store import read_weights
 from zipa.report import Report
-from zipa.scoring.score import Comparison
+from zipa.training.checkpoints import read_optimiser_state
 from zipa.training.config import TrainConfig, as_dotted
-from zipa.training.experiment import Experiment, Progress, read_optimiser_state
-from zipa.training.identity import FORMAT_VERSION, Identity
+from zipa.training.experiment import Experiment
+from zipa.training.identity import FORMAT_VERSION, LAST_OLD_VERSION
 from zipa.training.learner import Learner
-from zipa.training.loader import Loader
+from zipa.training.loader import Loader, Share
 from zipa.training.monitor import Monitor
-from zipa.training.start import Inputs, Start, first_model
+from zipa.training.prefetch import MOST_DEATHS, WorkerKilled
+from zipa.training.progress import Progress
+from zipa.training.run import Run, places_read, set_up
+from zipa.training.snapshots import Snapshots, read_snapshots
+from zipa.training.start import Inputs
 from zipa.training.stopping import on_stop_signal
+from zipa.training.validation import validate
 from zipa.training.world import World
 
 MOST_BAD_STEPS = 10
 """A run stops after this many steps in a row with a gradient that is not finite."""
-_SAMPLES_SHOWN = 8
-Loaded = list[tuple[Batch, Report]]
 
 
 def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start_over: bool = False) -> bool:
     """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
-    experiment = Experiment(folder, _places(config, inputs))
+    experiment = Experiment(folder, places_read(config, inputs))
     stop_requested = threading.Event()
     with ExitStack() as stack:
         stack.enter_context(on_stop_signal(stop_requested.set))
         world.on_leader(lambda: stack.enter_context(experiment.claimed()))
-        start = first_model(config, inputs)
-        loaders = _loaders(start, inputs, world)
-        identity = Identity(loaders, start.model.tokens.symbols, start.init_digest, start.pretrained_digest)
-        if world.on_leader(lambda: experiment.has_finished(start.config, identity)):
-            world.on_leader(lambda: experiment.finished.add_licences(start.model.sources))
+        run = set_up(config, inputs, experiment, world, start_over)
+        if world.on_leader(lambda: experiment.has_finished(run.config, run.identity)):
+            world.on_leader(lambda: experiment.finished.add_licences(run.model.sources))
             log.info("%s is already trained with these settings and inputs", folder / "model")
             return True
         dev = CutIndex(inputs.data / "dev", inputs.run_commands) if (inputs.data / "dev").exists() else None
-        return Trainer(start, identity, dev, experiment, world, start_over).run(stop_requested)
-
-
-def _places(config: TrainConfig, inputs: Inputs) -> list[Path]:
-    """What the run reads, and so must not change."""
-    named = inputs.data, inputs.pseudo, config.tokens, config.pretrained, config.augment.noise, *inputs.config_files
-    return [*map(Path, filter(None, named)), *(model_places(inputs.init) if inputs.init else ())]
-
-
-def _loaders(start: Start, inputs: Inputs, world: World) -> list[Loader]:
-    model, config = start.model, start.config
-    indexes = [training_cuts(data, inputs.run_commands) for data in (inputs.data, inputs.pseudo) if data]
-    spelling = learn_spelling(indexes[0], model.spelling.out_features) if model.spelling else None
-    noises = CutIndex(Path(config.augment.noise), inputs.run_commands).require_rows() if config.augment.noise else None
-    held_out = read_held_out(held_out_sets(inputs.data))
-    return [
-        Loader(index, model, config, world, pseudo=number > 0, spelling=spelling, held_out=held_out, noises=noises)
-        for number, index in enumerate(indexes)
-    ]
+        return Trainer(run, dev, experiment, world, start_over).run(stop_requested)
 
 
 class Trainer:
-    def __init__(
-        self,
-        start: Start,
-        identity: Identity,
-        dev: CutIndex | None,
-        experiment: Experiment,
-        world: World,
-        start_over: bool,
-    ) -> None:
-        model, config = start.model, start.config
+    def __init__(self, run: Run, dev: CutIndex | None, experiment: Experiment, world: World, start_over: bool) -> None:
+        model, config, identity = run
         self.config, self.experiment, self.world = config, experiment, world
         self.loaders, self.dev = identity.loaders, dev
         data_digest = identity.digest(FORMAT_VERSION)
         resumed = world.on_leader(lambda: experiment.resume_point(config, identity, start_over))
         self.learner = Learner(model, config, world.device, self.loaders[0].epoch_seconds)
-        self.progress = Progress(
-            as_dotted(config), data_digest, [Cursor(0, 0, world.size)] * len(self.loaders), Report()
-        )
+        self.progress = Progress(as_dotted(config), data_digest, [Cursor()] * len(self.loaders), Report())
         for loader in self.loaders:
             self.progress.report.merge(loader.excluded)
+        snapshots = None
         if resumed:
-            checkpoint, progress = resumed
             self.progress = replace(
-                progress, settings=as_dotted(config), data_digest=data_digest, format_version=FORMAT_VERSION
+                resumed.progress, settings=as_dotted(config), data_digest=data_digest, format_version=FORMAT_VERSION
             )
-            model.load_state_dict(read_weights(checkpoint))
-            self.learner.optimiser.load_state_dict(read_optimiser_state(checkpoint))
-            log.info("resuming from step %d", self.progress.step)
+            model.load_state_dict(read_weights(resumed.checkpoint))
+            self.learner.optimiser.load_state_dict(read_optimiser_state(resumed.checkpoint))
+            if world.leads and not self._is_due(config.save_every):
+                snapshots = read_snapshots(resumed.checkpoint)
+            is_old = self.progress.first_version <= LAST_OLD_VERSION
+            note = ", with the presets of the release that began the run" if is_old else ""
+            log.info("resuming from step %d%s", self.progress.step, note)
         world.on_leader(lambda: experiment.begin(config))
 
+        self._snapshots = snapshots or self._no_snapshots()
+        self._saved_step = self.progress.step
         self._monitor: Monitor | None = None
         # Since the last look at the device:
         self._unchecked: list[tuple[list[Step], Tensor]] = []
@@ -129,18 +102,18 @@ class Trainer:
         if self._share_done() < 1:
             log.info("stopped and saved at step %d; the same command carries on", self.progress.step)
             return False
-        steps = self.world.on_leader(
-            lambda: self.experiment.write_model(self.config, self.progress, self.learner.model.sources)
-        )
-        log.info("wrote %s, the mean of steps %s", self.experiment.folder / "model", ", ".join(map(str, steps)))
+        sources = self.learner.model.sources
+        self.world.on_leader(lambda: self.experiment.write_model(self.config, self.progress, sources))
         return True
 
     def _announce(self) -> None:
+        config = self.config
         parameters = sum(parameter.numel() for parameter in self.learner.model.parameters())
-        passes = f"{self.world.size} × {self.loaders[0].passes} passes of up to {self.config.max_duration:g} s a step"
+        passes = f"{self.world.size} × {self.loaders[0].passes} passes of up to {config.max_duration:g} s"
         cuts = " labelled and ".join(str(len(loader.sampler.rows)) for loader in self.loaders)
         cuts += " pseudo-labelled cuts" if self.loaders[1:] else " cuts"
-        log.info("%s parameters on %s; %s; %s", f"{parameters:,}", self.world.device, cuts, passes)
+        steps = f"steps of {config.batch_seconds:g} s, in {passes}"
+        log.info("%s parameters on %s; %s; %s", f"{parameters:,}", self.world.device, cuts, steps)
         for loader in self.loaders:
             for reason, count in loader.excluded.total().dropped.items():
                 log.info("left out %d cuts of %s: %s", count, loader.index.source, reason)
@@ -148,51 +121,42 @@ class Trainer:
             log.info("there is no dev split, so there will be no validation")
 
     def _prepare(self) -> None:
-        hardest = [loader.batches[indices][0] for loader in self.loaders for indices in loader.sampler.hardest()]
-        self.learner.prepare(hardest, steps_left=float("inf"))
+        hardest = [batch for loader in self.loaders for batch in loader.hardest()]
+        hardest.sort(key=lambda batch: -batch.waveforms.shape[1])
+        self.learner.prepare(hardest, self.progress.steps_left(self.config))
 
-    def _steps(self) -> Generator[tuple[list[Step], list[Loaded]], None, None]:
-        """Each step's part of each loader, and this rank's batches from each."""
+    def _shares(self) -> Generator[list[Share], None, None]:
+        """For each step, this rank's share from each loader."""
         with ExitStack() as stack:
             pairs = zip(self.loaders, self.progress.cursors, strict=True)
-            for parts in zip(
-                *(stack.enter_context(closing(loader.steps(cursor))) for loader, cursor in pairs), strict=True
-            ):
-                yield [step for step, _ in parts], [loaded for _, loaded in parts]
+            streams = [stack.enter_context(closing(loader.steps(cursor))) for loader, cursor in pairs]
+            while True:
+                try:
+                    shares = list(map(next, streams))
+                except WorkerKilled:
+                    shares = []
+                # Ranks agree before the step: within it, the others would wait for this one's gradient.
+                any_failed, any_faults = self.world.largest(not shares, any(map(Share.unreadable, shares)))
+                if any_failed:
+                    raise self._saved_without_workers()
+                self._check_audio(shares, bool(any_faults))
+                yield shares
 
     def _loop(self, stop_requested: threading.Event) -> None:
         config, progress = self.config, self.progress
         began = time.monotonic() - progress.elapsed
-        with closing(self._steps()) as steps:
-            for step, by_loader in steps:
-                loaded = list(itertools.chain(*by_loader))
-                sums, norm = self.learner.step(
-                    [batch for batch, _ in loaded], progress.audio_seconds, self._share_done()
-                )
-                self._unchecked.append((step, norm))
-                for name, value in sums.items():
-                    self._sums[name] = self._sums.get(name, 0) + value.nan_to_num(0, 0, 0) * norm.isfinite()
-                for _, report in loaded:
-                    self._report.merge(report)
-                progress.step += 1
-                progress.cursors = [part.after for part in step]
-                labelled, *pseudo = map(Loader.seconds, self.loaders, step)
-                progress.audio_seconds += labelled
-                progress.pseudo_seconds += sum(pseudo)
-                faults = list(map(_unreadable, by_loader))
-                stopping, progress.elapsed, any_faults = self.world.largest(
-                    stop_requested.is_set(), time.monotonic() - began, any(faults)
-                )
-                self._check_audio(step, self.world.gather(faults) if any_faults else [])
-
+        with closing(self._shares()) as steps:
+            for shares in steps:
+                self._step(shares)
+                stopping, progress.elapsed = self.world.largest(stop_requested.is_set(), time.monotonic() - began)
                 finished = self._share_done() >= 1
-                validate = finished or progress.step % config.validate_every == 0
-                record = validate or stopping or progress.step % config.log_every == 0
-                save = finished or stopping or progress.step % config.save_every == 0
+                validating = finished or self._is_due(config.validate_every)
+                record = validating or stopping or self._is_due(config.log_every)
+                save = finished or stopping or self._is_due(config.save_every)
                 if record or save or len(self._unchecked) >= MOST_BAD_STEPS:
                     self._check_gradients()
                 if record:
-                    self._record(self._validate() if validate and not stopping else {})
+                    self._record(self._validate() if validating and not stopping else {})
                 if save:
                     self._save()
                 if self._monitor:
@@ -200,16 +164,48 @@ class Trainer:
                 if finished or stopping:
                     return
 
-    def _share_done(self) -> float:
-        config, progress = self.config, self.progress
-        amounts = progress.step, progress.audio_seconds / 3600, progress.elapsed / 60
-        limits = config.max_steps, config.max_hours, config.max_minutes
-        return max(amount / limit for amount, limit in zip(amounts, limits, strict=True) if limit)
+    def _step(self, shares: list[Share]) -> None:
+        progress, steps = self.progress, [share.step for share in shares]
+        passes = [loaded for share in shares for loaded in share.passes]
+        batches = [loaded.batch for loaded in passes if loaded.batch]
+        sums, norm = self.learner.step(batches, progress.audio_seconds, self._share_done())
+        self._unchecked.append((steps, norm))
+        for name, value in sums.items():
+            self._sums[name] = self._sums.get(name, 0) + value.nan_to_num(0, 0, 0) * norm.isfinite()
+        for loaded in passes:
+            self._report.merge(loaded.report)
+        progress.step += 1
+        progress.cursors = [step.after for step in steps]
+        labelled, *pseudo = map(Loader.seconds, self.loaders, steps)
+        progress.audio_seconds += labelled
+        progress.pseudo_seconds += sum(pseudo)
+        if self.world.leads and self._is_due(self.config.snapshot_every):
+            self._snapshots.add(self.learner.model)
 
-    def _check_audio(self, step: list[Step], faults_by_rank: list[list[dict[str, str]]]) -> None:
-        for number, (loader, part) in enumerate(zip(self.loaders, step, strict=True)):
-            faults = {name: fault for rank in faults_by_rank for name, fault in rank[number].items()}
-            loader.readability.note(sum(len(indices.rows) for indices in part.batches), faults)
+    def _share_done(self) -> float:
+        return self.progress.share_done(self.config)
+
+    def _is_due(self, every: int | None) -> bool:
+        return every is not None and self.progress.step % every == 0
+
+    def _no_snapshots(self) -> Snapshots:
+        """They count from the last regular checkpoint, wherever the run was interrupted since."""
+        return Snapshots(since=self.progress.step - self.progress.step % self.config.save_every)
+
+    def _saved_without_workers(self) -> ZipaError:
+        if self.progress.step > self._saved_step:
+            self._check_gradients()
+            self._save()
+        return ZipaError(
+            f"loader workers were killed {MOST_DEATHS} times, perhaps for want of memory or of room in /dev/shm; "
+            f"no step is lost, and the same command carries on from step {self.progress.step}, also with fewer workers"
+        )
+
+    def _check_audio(self, shares: Sequence[Share], any_faults: bool) -> None:
+        for loader, share in zip(self.loaders, shares, strict=True):
+            by_rank = self.world.gather(share.unreadable()) if any_faults else []
+            faults = {name: fault for own in by_rank for name, fault in own.items()}
+            loader.readability.note(len(share.step.rows), faults)
 
     def _check_gradients(self) -> None:
         """Read the last few steps' norms. They are the same on all ranks, so all decide alike."""
@@ -224,7 +220,7 @@ class Trainer:
                         name for bad in self._bad_steps for ids in map(Loader.ids, self.loaders, bad) for name in ids
                     )
                 )
-                good = list(self.experiment.checkpoints().values())  # a skipped step leaves the weights as they were
+                good = list(self.experiment.checkpoints.by_step().values())  # a skipped step changes no weight
                 raise ZipaError(
                     f"{MOST_BAD_STEPS} steps in a row had non-finite gradients, on the cuts {some(cuts, 20)}; "
                     + (f"the last good checkpoint is {good[-1]}" if good else "there is no checkpoint yet")
@@ -241,7 +237,7 @@ class Trainer:
         total = progress.report.total()
         if not total.kept and (progress.step >= MOST_BAD_STEPS or self._share_done() >= 1):
             raise ZipaError(f"no cut so far could be used: {progress.report.summary()}")
-        tokens = sums.pop("tokens")
+        tokens = sums.pop("tokens", 0)
         values = {name: value / tokens for name, value in sums.items() if tokens}
         values |= {
             "epoch": progress.cursors[0].epoch,
@@ -258,27 +254,14 @@ class Trainer:
         self.world.on_leader(lambda: self._monitor.record(progress.step, values | extra) if self._monitor else None)
 
     def _validate(self) -> dict[str, float]:
-        if (dev := self.dev) is None:
+        model, step, dev = self.learner.model, self.progress.step, self.dev
+        if dev is None or not (result := validate(model, dev, self.config.precision, self.world)):
             return {}
-        transcriber = Recogniser(
-            TorchEngine(self.learner.model, self.world.device, self.config.precision)
-        ).transcriber()
-        own = (row for row in range(self.world.rank, len(dev), self.world.size) if dev.label(row))
-        heard = {
-            row: r.text for row, r in transcribe_each([transcriber], own, dev.audio) if not isinstance(r, AudioError)
-        }
-        texts = dict(sorted(item for part in self.world.gather(heard) for item in part.items()))
-        if self._monitor and (lost := [cut.id for row, cut in enumerate(dev) if cut.label and row not in texts]):
-            log.warning(
-                "validating without %d cuts of %s, which are unreadable: %s", len(lost), dev.source, some(lost, 3)
-            )
-        if not (self._monitor and texts):
-            return {}
-        shown = list(texts)[:: -(-len(texts) // _SAMPLES_SHOWN)]
-        self._monitor.show_samples(self.progress.step, [(dev.id(row), dev.label(row), texts[row]) for row in shown])
-        references, hypotheses = {str(row): dev.label(row) for row in texts}, {str(row): t for row, t in texts.items()}
-        scores = Comparison(references, hypotheses, keep_tones=self.learner.model.tokens.style.tones).scores()
-        return {f"dev_{name}": scores[name] for name in ("per", "pfer", "utterances") if scores[name] is not None}
+        if self._monitor:
+            self._monitor.show_samples(step, result.samples)
+        if "dev_per" in result.scores:
+            self.experiment.best.offer(model, step, result.scores["dev_per"], dev)
+        return result.scores
 
     def _save(self) -> None:
         for report in self.world.gather(self._report):
@@ -286,11 +269,12 @@ class Trainer:
         self._report = Report()
 
         def write() -> None:
-            self.experiment.save(self.learner.model, self.learner.optimiser.state_dict(), self.progress, self.config)
+            checkpoints = self.experiment.checkpoints
+            checkpoints.save(self.learner.model, self.learner.optimiser.state_dict(), self._snapshots, self.progress)
+            checkpoints.remove_unneeded(self.config)
             self.progress.report.write(self.experiment.folder, step=self.progress.step)
 
         self.world.on_leader(write)
-
-
-def _unreadable(loaded: Loaded) -> dict[str, str]:
-    return {name: fault for _, report in loaded for name, fault in report.dropped_items.get(UNREADABLE, {}).items()}
+        self._saved_step = self.progress.step
+        if self._is_due(self.config.save_every):
+            self._snapshots = self._no_snapshots()

@@ -1,7 +1,23 @@
-# ZIPA-CR-NS-large. The rate is that of Eden with a base of 0.015, resumed at batch 500,000.
+# ZIPA-CR-NS-large. Its teacher's schedule goes on from step 500,000, where the rate is 0.0031.
 base: cr-ctc-large
 optimiser:
-  lr: 0.0018
-  lr_batches: 500000
+  batches_done: 500000
+data:
+  min_tokens: 5
+  max_tokens: 512
+  max_tokens_per_second: 45  # 90% of the frames
+  max_pseudo_tokens_per_second: 42.5  # 85%
+batch_seconds: 240  # 120 s on each of two GPUs, and as much again of pseudo-labels
 pseudo_weight: 0.5
-max_hours: 37333  # 280,000 batches
+max_steps: 280000
+formerly:  # kept by runs that 0.3.0 or earlier began
+  optimiser.lr: 0.0018
+  optimiser.lr_batches: 500000
+  optimiser.batches_done: 0
+  data.min_tokens: 1
+  data.max_tokens: null
+  data.max_tokens_per_second: null
+  data.max_pseudo_tokens_per_second: null
+  max_steps: null
+  max_hours: 37333
+  batch_seconds: 480

@@ -9,3 +9,7 @@ augment:
 max_steps: 700
 save_every: 20
 seed: 1
+data:
+  max_seconds: 20  # a step's length
+formerly:  # kept by runs that 0.3.0 or earlier began
+  data.max_seconds: 24

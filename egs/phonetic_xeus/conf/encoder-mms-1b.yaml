@@ -1,2 +1,2 @@
-base: selfctc.yaml
+base: encoder-mms-300m.yaml
 pretrained: facebook/mms-1b

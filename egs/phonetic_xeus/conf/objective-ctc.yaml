@@ -1,4 +1,4 @@
 # On the main model's schedule, so that only the objective differs.
-base: xeus-selfctc
+base: selfctc.yaml
 model:
   intermediate: null

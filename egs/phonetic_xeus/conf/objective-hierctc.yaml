@@ -1,1 +1,8 @@
-base: xeus-hierctc
+# Hierarchical CTC: the intermediate layers predict the orthography, and condition the stream on it.
+base: selfctc.yaml
+model:
+  intermediate:
+    spelling_units: 4000
+formerly:  # kept by runs that 0.3.0 or earlier began
+  model.intermediate.spelling_units: 8000
+  model.intermediate.conditioning: false

@@ -1,1 +1,5 @@
-base: xeus-interctc
+# Intermediate CTC.
+base: selfctc.yaml
+model:
+  intermediate:
+    conditioning: false

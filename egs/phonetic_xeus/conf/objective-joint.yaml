@@ -1,1 +1,10 @@
-base: xeus-joint
+# Self-conditioned CTC with an attention decoder.
+base: selfctc.yaml
+model:
+  decoder:
+    layers: 6
+    heads: 4
+formerly:  # kept by runs that 0.3.0 or earlier began
+  model.intermediate: null
+  model.decoder.layers: 4
+  model.decoder.heads: 8

@@ -12,5 +12,6 @@ model:
 optimiser:
   lr: 0.025
 batch_seconds: 480  # 240 s on each of two GPUs
-max_duration: 240
-max_hours: 66667  # 500,000 batches
+max_duration: 252  # the larger half of a step
+formerly:  # kept by runs that 0.3.0 or earlier began
+  max_hours: 66667

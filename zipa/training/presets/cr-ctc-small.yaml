@@ -14,4 +14,11 @@ optimiser:
   lr: 0.035
 batch_seconds: 500
 max_duration: 500
-max_hours: 69444  # 500,000 batches
+schedule_by: steps
+max_steps: 500000
+snapshot_every: 200
+formerly:  # kept by runs that 0.3.0 or earlier began
+  schedule_by: audio
+  max_steps: null
+  max_hours: 69444
+  snapshot_every: null

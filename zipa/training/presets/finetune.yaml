@@ -15,7 +15,7 @@ data:
   min_seconds: 0.2
   max_seconds: 30
 batch_seconds: 36
-max_duration: 36
+max_duration: 40  # a step, slowed to 0.9
 max_steps: 200
 log_every: 20
 validate_every: 100

@@ -13,6 +13,9 @@ loss:
 augment:  # Lhotse's usual masks; CR-CTC has twice as many
   time_masks: 10
   time_mask_share: 0.15
+  speeds: [0.9, 1, 1.1]
 batch_seconds: 1200  # 600 s on each of two GPUs
-max_duration: 600
-max_hours: 166667  # 500,000 batches
+max_duration: 680  # the larger half of a step, slowed to 0.9
+formerly:  # kept by runs that 0.3.0 or earlier began
+  augment.speeds: [1]
+  max_hours: 166667

@@ -13,6 +13,9 @@ loss:
 augment:  # Lhotse's usual masks; CR-CTC has twice as many
   time_masks: 10
   time_mask_share: 0.15
+  speeds: [0.9, 1, 1.1]
 batch_seconds: 800
-max_duration: 800
-max_hours: 111111  # 500,000 batches
+max_duration: 890  # 800 s, slowed to 0.9
+formerly:  # kept by runs that 0.3.0 or earlier began
+  augment.speeds: [1]
+  max_hours: 111111

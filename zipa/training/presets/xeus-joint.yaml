@@ -1,6 +1,10 @@
-# Joint CTC and attention. The size of the decoder is our choice.
+# Self-conditioned CTC with an attention decoder.
 base: xeus-selfctc
 model:
-  intermediate: null
   decoder:
-    layers: 4
+    layers: 6
+    heads: 4
+formerly:  # kept by runs that 0.3.0 or earlier began
+  model.intermediate: null
+  model.decoder.layers: 4
+  model.decoder.heads: 8

@@ -1,4 +1,4 @@
-# PhoneticXEUS: self-conditioned CTC, at a constant rate and with nothing frozen.
+# PhoneticXEUS: self-conditioned CTC, at a constant rate, with all but the front end learning from the start.
 base: xeus-ctc
 model:
   intermediate:
@@ -9,4 +9,7 @@ optimiser:
   warm_up: 0
   decay: 0
   freeze_encoder: 0
-max_hours: 1333  # 40,000 batches
+max_steps: 40000
+formerly:  # kept by runs that 0.3.0 or earlier began
+  max_steps: null
+  max_hours: 1333
