@@ -39,7 +39,7 @@ def test_the_released_layout_is_the_preset_s():
         config, weights = xeus.convert({key: torch.empty(shape) for key, shape in shapes.items()})
         model = PhoneModel(config, TokenList.read(shared("golden/phonetic_xeus/ipa_vocab.json")))
     assert {k: x.shape for k, x in model.state_dict().items()} == {k: x.shape for k, x in weights.items()}
-    assert config == load_config("xeus-selfctc").model
+    assert config == load_config("xeus-selfctc", ["model.encoder.attention_dropout=0"]).model
 
 
 def test_a_pretrained_xeus_is_an_encoder_to_start_from(tmp_path):

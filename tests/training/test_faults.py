@@ -182,7 +182,7 @@ def test_a_rank_that_never_gets_a_cut_keeps_up(run):
 
 def test_host_memory_is_level_over_fifty_epochs(tmp_path):
     run = Run(tmp_path, write_corpus(tmp_path / "data", train=16, dev=2))
-    run(*TWO, "max_steps=130", "validate_every=2")
+    run(*TWO, "max_steps=130", "validate_every=2", "batch_seconds=12")
     megabytes = np.array([value for _, value in run.seen("megabytes", 0)])
     assert run.log()[-1]["epoch"] >= 50 and megabytes[-1] < 1.03 * megabytes[len(megabytes) // 3]
 

@@ -193,8 +193,9 @@ class Trainer:
         return Snapshots(since=self.progress.step - self.progress.step % self.config.save_every)
 
     def _saved_without_workers(self) -> ZipaError:
-        if self.progress.step > self._saved_step:
+        if self._unchecked:
             self._check_gradients()
+        if self.progress.step > self._saved_step:
             self._save()
         return ZipaError(
             f"loader workers were killed {MOST_DEATHS} times, perhaps for want of memory or of room in /dev/shm; "
