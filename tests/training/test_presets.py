@@ -97,3 +97,4 @@ def test_only_what_is_inherited_is_rescaled(tmp_path):
     assert (config.max_steps, config.save_every, config.validate_every) == (125_000, 150, 7)
     assert config_of("cr-ctc-small", "batch_seconds=100").max_steps == 500_000
     assert as_formerly(config).save_every == 300
+    assert load_config("finetune", ["batch_seconds=72"], defaults={"max_steps": 900}).max_steps == 450

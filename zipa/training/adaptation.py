@@ -156,7 +156,7 @@ def _config(model: PhoneModel, seconds: float, overrides: Sequence[str], on_cpu:
     # The rate is about the one at which each of our presets ends its own training.
     rate = 0.02 * (sum(parameter.numel() for parameter in model.parameters()) / 1e6) ** -0.4
     steps = min(max(round(_EPOCHS * seconds / load_config("finetune").batch_seconds), _FEWEST_STEPS), _MOST_STEPS)
-    config = load_config("finetune", [f"optimiser.lr={min(rate, 0.02):.5f}", f"max_steps={steps}", *overrides], on_cpu)
+    config = load_config("finetune", overrides, on_cpu, {"optimiser.lr": round(min(rate, 0.02), 5), "max_steps": steps})
     return msgspec.structs.replace(config, model=model.config)
 
 

@@ -113,9 +113,13 @@ class _Dotted(NamedTuple):
     formerly: dict[str, Any]
 
 
-def load_config(name: str, overrides: Sequence[str] = (), on_cpu: bool = False) -> TrainConfig:
-    """Read a preset or a YAML file, then apply `key=value` overrides."""
+def load_config(
+    name: str, overrides: Sequence[str] = (), on_cpu: bool = False, defaults: Mapping[str, Any] | None = None
+) -> TrainConfig:
+    """Read a preset or a YAML file, then apply `key=value` overrides. `defaults` count as part of the file."""
     settings = _read(name, Path.cwd(), on_cpu, ())
+    for dotted in settings:
+        _override(dotted, defaults or {})
     changes = []
     for override in overrides:
         key, equals, text = override.partition("=")
