@@ -7,7 +7,7 @@ unpack_debian_packages() (
   command -v apt-get >/dev/null || exit
   mkdir -p "$1/.apt/lists/partial" "$1/.apt/cache/archives/partial" && cd "$1/.apt" || exit
   shift
-  apt=(apt-get -qq -o "APT::Sandbox::User=$(id -un)")
+  apt=(apt-get -qq -o Acquire::Retries=5 -o "APT::Sandbox::User=$(id -un)")
   if ! "${apt[@]}" download "$@" 2>/dev/null; then
     # The system's package lists are missing or stale, and only root may renew them. So fetch a private copy.
     apt+=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache")

@@ -4,29 +4,80 @@
 option --device auto "cpu, cuda or cuda:N"
 option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
 
+# What each model takes to train, in any one unit. A recipe may fill this in; a model that is not here costs 1.
+declare -A cost=()
+declare -A resolved_settings=()
+gathering=false
+
 # train_stage NUMBER NAME CONFIG [INIT [PSEUDO]]: train conf/CONFIG.yaml into $exp_dir/NAME, and average it.
 train_stage() {
-  local number=$1 name=$2 config=$conf/$3.yaml init=${4:-} pseudo=${5:-} held_out=() resolved folder
+  local number=$1 name=$2 config=$conf/$3.yaml init=${4:-} pseudo=${5:-} inputs arguments folder state
+  local model=$exp_dir/$name/model also_depends_on
   in_range "$number" || return 0
   # The settings as they are with every base file, and the sets whose audio training has to leave out.
-  resolved=$(zipa settings "$config" "${settings[@]}") || exit
-  while read -r _ folder; do held_out+=("$folder"); done < <(test_sets)
-  if [[ -d $data_dir/dev ]]; then held_out+=("$data_dir/dev"); fi
-  also_depends_on=$resolved stage "$number" "train and average $name" "$exp_dir/$name/model" "$data_dir/train" \
-    "$data_dir/lang/tokens.txt" "${held_out[@]}" ${init:+"$init"} ${pseudo:+"$pseudo/train" "$pseudo/teachers.json"} -- \
-    train_here --config "$config" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over \
-    ${init:+--init "$init"} ${pseudo:+--pseudo "$pseudo"} "tokens=$data_dir/lang/tokens.txt" "${settings[@]}"
+  [[ -n ${resolved_settings[$3]:-} ]] || resolved_settings[$3]=$(zipa settings "$config" "${settings[@]}") || exit
+  also_depends_on=${resolved_settings[$3]}
+  inputs=("$data_dir/train" "$data_dir/lang/tokens.txt")
+  while read -r _ folder; do inputs+=("$folder"); done < <(test_sets)
+  if [[ -d $data_dir/dev ]]; then inputs+=("$data_dir/dev"); fi
+  inputs+=(${init:+"$init"} ${pseudo:+"$pseudo/train" "$pseudo/teachers.json"})
+  arguments=(--config "$config" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over)
+  arguments+=(${init:+--init "$init"} ${pseudo:+--pseudo "$pseudo"} "tokens=$data_dir/lang/tokens.txt" "${settings[@]}")
+
+  if [[ $gathering == false ]]; then
+    stage "$number" "train and average $name" "$model" "${inputs[@]}" -- train_here "${arguments[@]}"
+    return
+  fi
+  state=$(stage_state "$number" "${inputs[@]}" -- train_here "${arguments[@]}") || exit
+  if ! is_done "$model" "$state"; then
+    rm -f "$(stamp_of "$model")"
+    due+=("$name")
+    runs+=(--and --cost "${cost[$3]:-1}" --stamp "$(stamp_of "$model")" "$state" "${arguments[@]}")
+  fi
 }
 
 # Kept out of a stage's command, because a finished model does not go stale when the hardware changes.
 train_here() {
-  local status=0
-  ${ZIPA_ON_EACH_NODE:-} python -P -m zipa train --device "$device" --world-size "$world_size" "$@" &
-  # Pass on a request to stop, and wait while the trainer saves.
-  trap 'kill -TERM $! 2>/dev/null || true' INT TERM USR1
-  while status=0 && { wait $! || status=$?; } && kill -0 $! 2>/dev/null; do :; done
-  trap - INT TERM USR1
-  return "$status"
+  on_each_node zipa train --device "$device" --world-size "$world_size" "$@"
+}
+
+# on_each_node zipa ARGUMENT...: a request to stop is passed on, and this waits while the command saves.
+on_each_node() {
+  shift
+  if [[ -z ${ZIPA_ON_EACH_NODE:-} ]]; then
+    stoppable TERM python -P -m zipa "$@"
+    return
+  fi
+  ((world_size % ZIPA_NODES == 0)) || refuse "--world-size $world_size cannot be shared evenly among $ZIPA_NODES nodes"
+  # srun passes SIGUSR1 on, but answers SIGTERM by killing its tasks. So it stays out of this process group.
+  # shellcheck disable=SC2086  # a command with its options
+  stoppable USR1 setsid $ZIPA_ON_EACH_NODE "$root/tools/on_node.sh" "$@"
+}
+
+# side_by_side COMMAND...: run COMMAND, which calls train_stage and decode_stage for models that do not depend on each
+# other. With several GPUs, those that are not done yet are first trained at the same time, each on a share.
+side_by_side() {
+  local due=() runs=()
+  if [[ $world_size != 1 ]]; then
+    gathering=true
+    "$@"
+    gathering=false
+  fi
+  if ((${#due[@]} > 1)); then
+    say "train and average side by side: ${due[*]}"
+    on_each_node zipa side-by-side --device "$device" --world-size "$world_size" -- "${runs[@]:1}" || exit
+    [[ -z $stop_signal ]] || exit 75
+  fi
+  "$@"
+}
+
+# train_and_decode NUMBER CONFIG...: stages NUMBER and NUMBER + 1, for each.
+train_and_decode() {
+  local name
+  for name in "${@:2}"; do
+    train_stage "$1" "$name" "$name"
+    decode_stage $(($1 + 1)) "$name" "$exp_dir/$name/model"
+  done
 }
 
 # A released model is a name, not a path.
@@ -39,7 +90,7 @@ decode_stage() {
   local number=$1 name=$2 model=$3 inputs=() folder test_set
   shift 3
   if is_on_disk "$model"; then inputs=("$model"); fi
-  in_range "$number" || return 0
+  in_range "$number" && [[ $gathering == false ]] || return 0
   while read -r test_set folder; do
     stage "$number" "decode $test_set with $name" "$exp_dir/$name/decode/$test_set/scores.json" "${inputs[@]}" \
       "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Source this to get `python` and `zipa` from the environment in $ZIPA_ENV, which is used as it is.
 # Without $ZIPA_ENV they come from .venv, which is made from constraints.txt and kept up to date with it.
+# The caller may set $extras, $torch (a build, such as cu126) and $may_install.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
@@ -21,39 +22,79 @@ install() {
   "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --constraint "$root/constraints.txt" "$@"
 }
 
+# install_torch BUILD
+install_torch() {
+  [[ $1 =~ ^(cpu|cu[0-9]+)$ ]] || die "--torch takes cpu or a CUDA build such as cu126, not '$1'"
+  install --extra-index-url "https://download.pytorch.org/whl/$1" "$(pinned_torch)+$1" ||
+    die "cannot install $(pinned_torch)+$1"
+}
+
+pinned_torch() {
+  grep '^torch==' "$root/constraints.txt"
+}
+
 # PyPI's torch brings gigabytes of CUDA libraries, so a machine with no GPU first looks for a CPU build.
 install_cpu_torch() {
-  local torch
-  torch=$(grep '^torch==' "$root/constraints.txt")+cpu
-  install --no-deps "$torch" 2>/dev/null ||
-    install --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu "$torch" 2>/dev/null ||
+  install --no-deps "$(pinned_torch)+cpu" 2>/dev/null ||
+    install --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu "$(pinned_torch)+cpu" 2>/dev/null ||
     echo "found no CPU build of torch; taking the default build" >&2
 }
 
-# update_venv [EXTRAS]
-update_venv() {
-  local stamp=$root/.venv/.installed${1:+-$1} wanted base
-  wanted="$root $(cat "$root/constraints.txt" "$root/setup.cfg" | sha256sum)"
-  [[ -x $root/.venv/bin/python && $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
+# A cluster's login node has no GPU, but the environment is for the nodes that do.
+# Where Slurm is installed but belongs to no cluster, sbatch fails.
+may_have_gpus() {
+  nvidia-smi --list-gpus &>/dev/null || sbatch --version &>/dev/null
+}
+
+# What a stamp holds while .venv is up to date.
+venv_state() {
+  echo "$root $(cat "$root/constraints.txt" "$root/setup.cfg" | sha256sum)"
+}
+
+# is_installed STAMP...: whether any of them is up to date.
+is_installed() {
+  [[ -x $root/.venv/bin/python ]] && grep --quiet --no-messages --fixed-strings --line-regexp "$(venv_state)" "$@"
+}
+
+# update_venv [EXTRAS]. The build of torch that was last asked for stays.
+update_venv() (
+  local stamp=$root/.venv/.installed${1:+-$1} chosen=$root/.venv/.torch build base
+  is_current() {
+    build=$(cat "$chosen" 2>/dev/null) || true
+    is_installed "$stamp" && [[ ${torch:-$build} == "$build" ]]
+  }
+  is_current && return
+
+  base=$(newest_enough_python) || exit
+  mkdir -p "$root/.venv" && exec 9>"$root/.venv/.lock" || die "cannot write to $root/.venv"
+  "$base" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)' # held until this subshell ends
+  is_current && return
+
   echo "installing into $root/.venv" >&2
   if ! "$root/.venv/bin/python" -m pip --version &>/dev/null; then
-    base=$(newest_enough_python) || exit
     "$base" -m venv "$root/.venv" || die "cannot make .venv; on Debian and Ubuntu, install python3-venv"
   fi
-  # A cluster's login node has no GPU, but the environment is for the nodes that do.
-  if ! nvidia-smi --list-gpus &>/dev/null && ! command -v sbatch >/dev/null; then
+  if [[ -n ${torch:-$build} ]]; then
+    install_torch "${torch:-$build}"
+    echo "${torch:-$build}" >"$chosen"
+  elif ! may_have_gpus; then
     install_cpu_torch
   fi
   install --editable "$root${1:+[$1]}" || die "the installation failed"
-  echo "$wanted" >"$stamp"
-}
+  venv_state >"$stamp"
+)
 
 if [[ -n ${ZIPA_ENV:-} ]]; then
   [[ -x $ZIPA_ENV/bin/python ]] || die "$ZIPA_ENV is not a Python environment: it has no bin/python"
+  [[ -z ${torch:-} ]] || die "--torch is for .venv; $ZIPA_ENV is used as it is"
   PATH=$(cd "$ZIPA_ENV/bin" && pwd):$PATH
   export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 else
-  update_venv "${extras:-}"
+  if [[ ${may_install:-true} == true ]]; then
+    update_venv "${extras:-}" || exit
+  elif ! is_installed "$root"/.venv/.installed*; then
+    die "$root/.venv is missing or out of date; run ./prepare.sh first, on a machine with a network"
+  fi
   PATH=$root/.venv/bin:$PATH
 fi
 export PATH

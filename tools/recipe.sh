@@ -5,6 +5,7 @@ conf=$(cd "$(dirname "$0")" && pwd -P)/conf
 recipe=$(basename "${conf%/conf}")
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 source "$root/tools/options.sh"
+source "$root/tools/stopping.sh"
 
 option --stage 0 "the first stage to run"
 option --stop-stage 99 "the last stage to run"
@@ -12,6 +13,11 @@ option --download-dir "$root/download" "where corpora are downloaded"
 option --data-dir "" "where prepared data goes (default: $root/data/$recipe)"
 option --exp-dir "" "where models and scores go (default: $root/exp/$recipe)"
 option --env "${ZIPA_ENV:-}" "a Python environment to use as it is, instead of making .venv"
+if [[ $(basename "$0") == prepare.sh ]]; then
+  option --torch "" "the build of PyTorch to install in .venv: cu126 for a CUDA 12 driver or a V100, or cpu"
+else
+  may_install=false # compute nodes often have no network
+fi
 
 begin() {
   parse_options "$@"
@@ -24,6 +30,7 @@ begin() {
   data_dir=$(realpath -m -- "${data_dir:-$root/data/$name}")
   exp_dir=$(realpath -m -- "${exp_dir:-$root/exp/$name}")
   export ZIPA_ENV=$env ZIPA_CACHE=${ZIPA_CACHE:-$data_dir/.cache}
+  if declare -F choose_extras >/dev/null; then choose_extras; fi # a recipe's function, which may set $extras
   source "$root/tools/env.sh"
 }
 
@@ -50,41 +57,63 @@ shards_state() {
     LC_ALL=C sort | sha256sum
 }
 
-# stage NUMBER TITLE OUTPUT [INPUT...] -- COMMAND...
-# Run COMMAND, unless it made OUTPUT before, with the same arguments and from inputs that have not changed since.
-# $also_depends_on is further text that has to be the same. If COMMAND fails, the stage of $recheck is no longer done.
-stage() {
-  local number=$1 title=$2 output=$3 inputs=() input state stamp status=0 recorded=()
-  shift 3
+# stage_state NUMBER [INPUT...] -- COMMAND...: a digest of all that a stage's output depends on.
+# $also_depends_on is further text that has to be the same.
+stage_state() {
+  local number=$1 inputs=() input
+  shift
   while [[ $1 != -- ]]; do inputs+=("$1") && shift; done
   shift
-  in_range "$number" || return 0
-
   for input in "${inputs[@]}"; do
     [[ -e $input ]] || refuse "stage $number needs $input; run ./prepare.sh and any earlier stages first"
   done
-  state=$({
+  {
     printf '%s\n' "$@" ${also_depends_on:+"$also_depends_on"}
     for input in "${inputs[@]}"; do list_files "$input"; done
-  } | sha256sum)
-  stamp=$(stamp_of "$output")
+  } | sha256sum
+}
+
+# is_done OUTPUT STATE
+is_done() {
+  local stamp recorded=()
+  stamp=$(stamp_of "$1")
   [[ ! -e $stamp ]] || mapfile -t recorded <"$stamp"
-  if [[ -e $output && ${recorded[0]:-} == "$state" ]]; then
-    if [[ -z ${recorded[1]:-} || ${recorded[1]} == "$(shards_state "$output")" ]]; then
-      say "stage $number: $title (already done)"
-      return
-    fi
+  [[ -e $1 && ${recorded[0]:-} == "$2" ]] && [[ -z ${recorded[1]:-} || ${recorded[1]} == "$(shards_state "$1")" ]]
+}
+
+# stage NUMBER TITLE OUTPUT [INPUT...] -- COMMAND...
+# Run COMMAND, unless it made OUTPUT before, with the same arguments and from inputs that have not changed since.
+# If COMMAND fails, the stage of $recheck is no longer done. $through is a function that is given COMMAND to run.
+stage() {
+  local number=$1 title=$2 output=$3 state stamp status=0
+  shift 3
+  in_range "$number" || return 0
+  state=$(stage_state "$number" "$@") || exit
+  while [[ $1 != -- ]]; do shift; done
+  shift
+  if is_done "$output" "$state"; then
+    say "stage $number: $title (already done)"
+    return
   fi
 
   say "stage $number: $title"
+  stamp=$(stamp_of "$output")
   rm -f "$stamp"
-  "$@" || status=$?
-  # From zipa, 1 means that some items failed and were reported, and that the rest were written.
-  if ! [[ $status == 0 || ($status == 1 && $1 == zipa && -e $output) ]]; then
+  ${through:-} "$@" || status=$?
+  # From zipa, 1 means that some items failed and were reported, and that the rest were written. From srun, it does not.
+  if ! [[ $status == 0 || ($status == 1 && $1 == zipa && -z ${through:-} && -e $output) ]]; then
     [[ -z ${recheck:-} ]] || rm -f "$(stamp_of "$recheck")"
     exit "$status"
   fi
   { echo "$state" && shards_state "$output"; } >"$stamp"
+  [[ -z $stop_signal ]] || exit 75
+}
+
+# fetch_stage NUMBER [ARGUMENT...]: put the models that train.sh needs in the hub's cache, with zipa fetch.
+fetch_stage() {
+  in_range "$1" && (($# > 1)) || return 0
+  say "stage $1: download pretrained models"
+  zipa fetch "${@:2}"
 }
 
 # prepare_part NUMBER NAME READER SOURCE [ARGUMENT...]: prepare one of several corpora, and add it to $parts.

@@ -1,17 +1,28 @@
 """Downloading from the Hugging Face hub, or from the mirror in `$HF_ENDPOINT`."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from zipa.console import log, progress_bar
 from zipa.errors import ZipaError
 from zipa.outputs import Output
 
+T = TypeVar("T")
 _AT_ONCE = 4
+_PAUSES = 1, 2, 4, 8, 16, 32, 64
+"""The seconds between attempts."""
+_BROKEN_TRANSFERS = {"TransportError", "ConnectionError", "Timeout", "ChunkedEncodingError"}
+"""The base classes of httpx, of requests and of Python. The hub's client has used both libraries."""
+
+
+class _Setback(ZipaError):
+    """A failure that may pass."""
 
 
 class Remote(NamedTuple):
@@ -33,7 +44,32 @@ def reaching(repository: str, advice: str) -> Iterator[None]:
         raise
     except Exception as error:  # the hub's, or those of whichever HTTP client it uses
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise ZipaError(f"cannot download {repository} ({reason}); {advice}") from None
+        kind = _Setback if _may_pass(error) else ZipaError
+        raise kind(f"cannot download {repository} ({reason}); {advice}") from None
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Repeat an action that downloads within `reaching`, while the hub is busy or the connection breaks.
+
+    The hub's client resumes a broken transfer by itself, but gives up within seconds, and on a 5xx at once.
+    """
+    for pause in _PAUSES:
+        try:
+            return action()
+        except _Setback as setback:
+            log.warning("%s; trying again in %d s", str(setback).rpartition(";")[0], pause)
+            time.sleep(pause)
+    return action()
+
+
+def _may_pass(error: BaseException | None) -> bool:
+    from huggingface_hub.errors import OfflineModeIsEnabled
+
+    if error is None or isinstance(error, OfflineModeIsEnabled):
+        return False
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return status in (408, 429) or status >= 500
+    return any(base.__name__ in _BROKEN_TRANSFERS for base in type(error).__mro__) or _may_pass(error.__cause__)
 
 
 def list_dataset(repository: str, revision: str | None = None) -> list[Remote]:
@@ -74,7 +110,7 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
             raise ZipaError(f"{out} needs {_readable(needed - free)} more free space; choose subsets or another disk")
         with progress_bar() as bar, ThreadPoolExecutor(_AT_ONCE) as pool:
             task = bar.add_task("MB", total=needed // 10**6)
-            for size in pool.map(fetch, missing):
+            for size in pool.map(patiently, [partial(fetch, file) for file in missing]):
                 bar.advance(task, size / 10**6)
 
 

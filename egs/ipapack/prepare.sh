@@ -15,6 +15,12 @@ option --sources "" "rebuild IPAPack++ from the corpora in this folder, instead 
 option --lexicons "" "with --sources: CharsiuG2P's dicts folder"
 option --pool true "false skips VoxLingua107 and MMS ulab v2, which only noisy student needs"
 option --tokens zipa "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
+list_option --model "fetch this released model, for train.sh --model or --teacher"
+
+choose_extras() {
+  [[ -z $sources ]] || extras=transformers # for CharsiuG2P
+}
+
 begin "$@"
 [[ $test_only$corrections$pool$powsm =~ ^(true|false){4}$ ]] ||
   refuse "--test-only, --corrections, --pool and --powsm take true or false"
@@ -68,3 +74,5 @@ if [[ $test_only == false && $pool == true ]]; then
     stage 6 "download $name" "$download_dir/$name" -- from_hub "$name" "$download_dir/$name"
   done
 fi
+
+fetch_stage 7 "${model[@]}"

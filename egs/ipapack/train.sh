@@ -5,6 +5,7 @@
 set -euo pipefail
 source "$(dirname "$0")/../../tools/recipe.sh"
 source "$root/local/steps.sh"
+default_filter="--total --label-from 1 --paper-filters" # ZIPA's rule
 source "$root/local/noisy_student.sh"
 
 list_option --size "small, large, or tiny for trying the recipe out; by default large and small"
@@ -16,6 +17,11 @@ begin "$@"
 for name in "${size[@]}"; do
   [[ -e $conf/cr-ctc-$name.yaml ]] || refuse "--size is tiny, small or large"
 done
+mapfile -t size < <(printf '%s\n' "${size[@]}" | sort -u) # large first: the labels are the first teacher's
+
+# Days on one A100: ZIPA's own, with an A40 counted as half of one. A student's go by the audio that it sees.
+cost=([cr-ctc-large]=8 [transducer-large]=8 [cr-ctc-small]=3 [transducer-small]=2.5)
+cost+=([student-large]=4.5 [student-small]=2.4 [plus-large]=8 [plus-small]=3)
 
 if [[ -n $model ]]; then
   decode_stage 20 "$(basename -- "${model%/model}")" "$model"
@@ -23,18 +29,16 @@ if [[ -n $model ]]; then
   exit
 fi
 
-teachers=()
-for name in "${size[@]/#/cr-ctc-}"; do
-  train_stage 1 "$name" "$name"
-  decode_stage 2 "$name" "$exp_dir/$name/model"
-  teachers+=("$exp_dir/$name/model")
-done
-for name in "${size[@]/#/transducer-}"; do
-  train_stage 3 "$name" "$name"
-  decode_stage 4 "$name" "$exp_dir/$name/model"
-  teachers+=("$exp_dir/$name/model")
-done
+train_teachers() {
+  train_and_decode 1 "${size[@]/#/cr-ctc-}"
+  train_and_decode 3 "${size[@]/#/transducer-}"
+}
+side_by_side train_teachers
 
+teachers=()
+for name in "${size[@]/#/cr-ctc-}" "${size[@]/#/transducer-}"; do
+  teachers+=("$exp_dir/$name/model")
+done
 ((${#teacher[@]} == 0)) || teachers=("${teacher[@]}")
 pools=() labelling=(--cutting random)
 for name in voxlingua107 mms; do
@@ -42,17 +46,15 @@ for name in voxlingua107 mms; do
 done
 if ((${#pools[@]})); then
   for name in "${size[@]}"; do
-    noisy_student "student-$name" "$exp_dir/cr-ctc-$name/model"
+    start_of["student-$name"]=$exp_dir/cr-ctc-$name/model
   done
+  noisy_student "${size[@]/#/student-}"
 else
   say "skipping noisy student: $download_dir has no voxlingua107 and no mms"
 fi
 
 if [[ $plus == true ]]; then
-  for name in "${size[@]/#/plus-}"; do
-    train_stage 11 "$name" "$name"
-    decode_stage 12 "$name" "$exp_dir/$name/model"
-  done
+  side_by_side train_and_decode 11 "${size[@]/#/plus-}"
 fi
 
 results_stage 20 --papers

@@ -9,6 +9,12 @@ option --setting "" "large adds three hours of Czech and Dutch, and any --corpus
 list_option --corpus "for the large setting: a prepared folder, or one that 'zipa prepare auto' reads"
 option --withhold 0 "the percentage of training prompts to move to the pool, as if they had no text"
 option --voxangeles "" "a copy of VoxAngeles, to score on as well"
+list_option --also "fetch what train.sh --also NAME needs: wav2vec2 takes Transformers and a pretrained encoder"
+
+choose_extras() {
+  ((${#also[@]} == 0)) || extras=transformers
+}
+
 begin "$@"
 [[ -n $setting || ${#corpus[@]} == 0 ]] || refuse "--corpus needs --setting large"
 
@@ -47,3 +53,7 @@ if [[ -n $voxangeles ]]; then
 fi
 
 stage 5 "describe the corpus" "$data_dir/report.html" "$data_dir/report.json" -- zipa report "$data_dir"
+
+configs=()
+for name in "${also[@]}"; do configs+=(--config "$conf/$name.yaml"); done
+fetch_stage 6 "${configs[@]}"

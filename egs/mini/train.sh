@@ -13,23 +13,22 @@ list_option --also "also train conf/NAME.yaml, such as plus, branchformer-selfct
 begin "$@"
 [[ -z $setting ]] || settings=(max_steps=8000 "${settings[@]}")
 
-train_stage 1 cr-ctc cr-ctc
-decode_stage 2 cr-ctc "$exp_dir/cr-ctc/model"
-
-train_stage 3 transducer transducer
-decode_stage 4 transducer "$exp_dir/transducer/model" --method beam
+train_teachers() {
+  train_and_decode 1 cr-ctc
+  train_stage 3 transducer transducer
+  decode_stage 4 transducer "$exp_dir/transducer/model" --method beam
+}
+side_by_side train_teachers
 
 teachers=("$exp_dir/cr-ctc/model" "$exp_dir/transducer/model") pools=("$data_dir/pool/train")
-noisy_student student "$exp_dir/cr-ctc/model"
+start_of["student"]=$exp_dir/cr-ctc/model
+noisy_student student
 
 if [[ $control == true ]]; then
   train_stage 9 control control "$exp_dir/cr-ctc/model"
   decode_stage 10 control "$exp_dir/control/model"
 fi
 
-for name in "${also[@]}"; do
-  train_stage 11 "$name" "$name"
-  decode_stage 12 "$name" "$exp_dir/$name/model"
-done
+side_by_side train_and_decode 11 "${also[@]}"
 
 results_stage 20

@@ -4,19 +4,19 @@
 # shellcheck disable=SC2154  # `option` declares variables by name
 set -euo pipefail
 source "$(dirname "$0")/../../tools/recipe.sh"
-extras=transformers
 source "$root/local/steps.sh"
 
 option --model "" "train nothing, and score this model: a released name such as phonetic-xeus, or a path"
 begin "$@"
 
-# train_and_decode NUMBER CONFIG...: stages NUMBER and NUMBER + 1.
-train_and_decode() {
-  local name
-  for name in "${@:2}"; do
-    train_stage "$1" "$name" "$name"
-    decode_stage $(($1 + 1)) "$name" "$exp_dir/$name/model"
-  done
+# By their parameters, against XEUS's.
+cost=([encoder-mms-300m]=0.55 [encoder-mms-1b]=1.7)
+
+train_all() {
+  train_and_decode 1 selfctc
+  train_and_decode 3 objective-{ctc,interctc,hierctc,joint}
+  train_and_decode 5 encoder-{scratch,mms-300m,mms-1b}
+  train_and_decode 7 multilingual-{0,10,30}
 }
 
 if [[ -n $model ]]; then
@@ -24,10 +24,7 @@ if [[ -n $model ]]; then
   decode_stage 2 "$main" "$model"
 else
   main=selfctc
-  train_and_decode 1 selfctc
-  train_and_decode 3 objective-{ctc,interctc,hierctc,joint}
-  train_and_decode 5 encoder-{scratch,mms-300m,mms-1b}
-  train_and_decode 7 multilingual-{0,10,30}
+  side_by_side train_all
 fi
 
 for folder in "$exp_dir/$main"/decode/*; do

@@ -1,5 +1,6 @@
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -140,3 +141,12 @@ def test_the_paper_s_options_still_mean_one_threshold(zipa_cli, tmp_path):
     for options, per_language in (([], True), (["--total", "--label-from", 1], False)):
         assert zipa_cli("filter", tmp_path, *options)[0] == 0
         assert json.loads((tmp_path / "report.json").read_text())["rule"]["per_language"] == per_language
+
+
+def test_the_paper_s_limits_on_labels_are_applied_on_request(tmp_path):
+    lengths = {"few": 4, "enough": 5, "dense": 85, "too dense": 86}  # each cut has 100 frames
+    stored(tmp_path, {name: ("eng", *[("pa" * 50)[:length]] * 2) for name, length in lengths.items()})
+    assert set(kept(tmp_path, PAPER)) == set(lengths)
+    assert set(kept(tmp_path, replace(PAPER, paper_filters=True))) == {"enough", "dense"}
+    dropped = json.loads((tmp_path / "report.json").read_text())["total"]["dropped"]
+    assert dropped == {"not 5 to 512 tokens long": 1, "tokens on over 85% of frames": 1}

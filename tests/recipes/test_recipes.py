@@ -7,10 +7,11 @@ import miniatures
 import pytest
 import torch
 from commands import call
+from fieldwork import snapshot
 from local_hub import serving
 from miniatures import put, tarred
 from outside import ROOT, shared
-from synthetic import MICRO, TINY_BRANCHFORMER, utterances, write_split
+from synthetic import MICRO, TINY_BRANCHFORMER, tiny_wav2vec2, utterances, write_split
 
 from zipa.models.store import open_model
 from zipa.training.config import load_config
@@ -78,6 +79,17 @@ def test_mini_s_large_setting(folders, tmp_path):
     assert {"ces", "nld"} < set(json.loads((tmp_path / "a b/data/report.json").read_text())["languages"])
 
 
+def test_what_prepare_has_fetched_trains_with_no_network_and_leaves_the_data_as_it_is(folders, tmp_path):
+    miniatures.asterisk(tmp_path / "a b/download/asterisk")
+    tiny_wav2vec2(tmp_path / "hub/facebook/wav2vec2-base-960h")
+    with serving(tmp_path / "hub") as hub:
+        call(ROOT / "prepare.sh", *folders, "--also", "wav2vec2", env=hub.env)
+    before = snapshot(tmp_path / "a b/data")
+    brief = "--stage", 11, "--stop-stage", 11, "max_steps=1", "model.intermediate.after=[1]"
+    call(ROOT / "train.sh", *folders, "--also", "wav2vec2", *brief, env=hub.env)
+    assert (tmp_path / "a b/exp/wav2vec2/model").exists() and snapshot(tmp_path / "a b/data") == before
+
+
 def test_ipapack(folders, tmp_path):
     hub_root, recipe = tmp_path / "hub", ["--recipe", "ipapack", *folders]
     for number, subset in enumerate(sorted(miniatures.ipapack(tmp_path / "release").iterdir())):
@@ -102,6 +114,11 @@ def test_ipapack(folders, tmp_path):
         assert "-" not in seen and len(seen) == 10
         assert [cell == "-" for cell in unseen] == [False] * 4 + [True]
         assert [cell == "-" for cell in prism] == [True, False, False, True, False, False, False, False]
+    rule = json.loads((tmp_path / "a b/exp/pseudo/report.json").read_text())["rule"]
+    assert rule == {"keep": 80, "per_phone": False, "per_language": False, "label_from": 1, "paper_filters": True}
+    call(ROOT / "train.sh", *recipe, "--size", "tiny", "--stage", 6, "--stop-stage", 6, "--filter", "--keep 70")
+    rule = json.loads((tmp_path / "a b/exp/pseudo/report.json").read_text())["rule"]
+    assert rule == {"keep": 70, "per_phone": True, "per_language": True, "label_from": None, "paper_filters": False}
     assert "ZIPA-CR-NS-large (paper)" in tables and "not strictly comparable" in tables
 
     only_plus = "--size", "tiny", "--plus", "true", "--stage", 11, "--stop-stage", 11
@@ -118,15 +135,18 @@ def test_ipapack_from_its_sources(folders, tmp_path):
     assert splits == ["dev", "librispeech-test-other", "mls_italian-test", "openslr127-test", "train"]
 
 
-def test_a_released_model_is_scored_without_training(folders, tmp_path):
+def test_a_released_model_is_fetched_ahead_and_scored_without_training(folders, tmp_path):
     weights = torch.load(shared("golden/zipa_ctc/model.pth"))
     torch.save(weights, put(tmp_path / "hub/anyspeech/zipa-large-crctc-ns-800k/any_avg10.pth", b""))
     recipe = "--recipe", "ipapack", *folders
     release = "--ipapack", miniatures.ipapack(tmp_path / "release"), "--subset", "librispeech"
+    model = "--model", "zipa-cr-ns-large"
     call(ROOT / "prepare.sh", *recipe, *release, "--stop-stage", 1)
     with serving(tmp_path / "hub") as hub:
-        tables, messages = call(ROOT / "train.sh", *recipe, "--model", "zipa-cr-ns-large", env=hub.env)
-    assert len(hub.fetched) == 1 and "CC-BY-NC-SA-4.0" in messages
+        hub.faults = [502]
+        _, messages = call(ROOT / "prepare.sh", *recipe, *release, "--stage", 7, *model, env=hub.env)
+    assert len(set(hub.fetched)) == 1 and "CC-BY-NC-SA-4.0" in messages
+    tables, _ = call(ROOT / "train.sh", *recipe, *model, env=hub.env)  # the hub is gone
     assert "\nzipa-cr-ns-large " in tables and len(results(tmp_path)) == 2
 
 

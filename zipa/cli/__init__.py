@@ -3,8 +3,8 @@
 import io
 import sys
 import traceback
-from functools import partial
-from typing import NoReturn
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 import click
 
@@ -23,12 +23,14 @@ def zipa() -> None:
 
 for command in (
     data.download,
+    data.fetch,
     prepare.prepare,
     data.combine,
     data.report,
     data.tokens,
     train.settings,
     train.train,
+    train.side_by_side,
     pseudo.pseudo_label,
     pseudo.filter_labels,
     pseudo.audit,
@@ -44,10 +46,20 @@ for command in (
     zipa.add_command(command)
 
 
+class Invocation(NamedTuple):
+    """A context's `obj`, with which a command has other processes run commands."""
+
+    run: Callable[[list[str]], int]
+    arguments: list[str]
+
+    def again(self) -> int:
+        return self.run(self.arguments)
+
+
 def run(arguments: list[str]) -> int:
-    """Run a command and return its exit status. Its context's `obj` runs it again, for other processes."""
+    """Run a command and return its exit status."""
     try:
-        return zipa.main(arguments, "zipa", standalone_mode=False, obj=partial(run, arguments)) or 0
+        return zipa.main(arguments, "zipa", standalone_mode=False, obj=Invocation(run, arguments)) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         message = error.format_message()
     except click.ClickException as error:

@@ -1,4 +1,4 @@
-"""`zipa download`, `combine`, `tokens` and `report`."""
+"""`zipa download`, `fetch`, `combine`, `tokens` and `report`."""
 
 import re
 from pathlib import Path
@@ -40,6 +40,18 @@ def download(dataset: str, out: Path, subsets: tuple[str, ...], roles: tuple[str
     if not files:
         raise ZipaError(f"{dataset} has no such files")
     hub.download(files, out, dry_run)
+
+
+@click.command()
+@click.argument("models", nargs=-1)
+@click.option("--config", "configs", multiple=True, help="Fetch the encoder that these settings name. Repeatable.")
+def fetch(models: tuple[str, ...], configs: tuple[str, ...]) -> None:
+    """Put released models and pretrained encoders in the hub's cache, for machines with no network."""
+    from zipa.training.fetching import fetch_models
+
+    if not (models or configs):
+        raise ZipaError("name a model, such as zipa-cr-large, or a --config")
+    fetch_models(models, configs)
 
 
 @click.command()

@@ -35,8 +35,9 @@ _rule_options = together(
         help="Whether each language has its own threshold. It has, unless --total.",
     ),
     click.option("--label-from", type=COUNT, help="Take this teacher's label, counted from 1. Default: a vote."),
+    click.option("--paper-filters", is_flag=True, help="Also apply ZIPA's limits on the length of cuts and labels."),
 )
-_RULE = ("keep", "per_phone", "per_language", "label_from")
+_RULE = ("keep", "per_phone", "per_language", "label_from", "paper_filters")
 
 
 @click.command("pseudo-label")
@@ -64,7 +65,7 @@ def pseudo_label(out: Path, no_filter: bool, **options: Any) -> int:
 def filter_labels(folder: Path, **rule: Any) -> int:
     """Choose again among the labels in FOLDER, without running any teacher.
 
-    ZIPA's rule is --total --label-from 1.
+    ZIPA's rule is --total --label-from 1 --paper-filters.
     """
     return _filter(folder, rule)
 

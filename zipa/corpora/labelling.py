@@ -68,12 +68,16 @@ class Labelling:
         return Label(label.text, label.changes, {"reference": ipa} if ipa != label.text else {})
 
     def check_length(self, text: str, seconds: float, split: str) -> None:
-        if not (self.paper_filters and is_training(split)) or self.pool:
-            return
-        tokens = len(text) - text.count(" ")  # ZIPA's tokens are single characters
-        if not 1 <= seconds <= 24:
-            raise LabelError("not 1 to 24 s long", f"{seconds:.2f} s")
-        if not 5 <= tokens <= 512:
-            raise LabelError("not 5 to 512 tokens long", str(tokens))
-        if tokens > 0.9 * 50 * seconds:
-            raise LabelError("tokens on over 90% of frames", f"{tokens} in {seconds:.2f} s")
+        if self.paper_filters and is_training(split) and not self.pool:
+            check_paper_limits(text, seconds)
+
+
+def check_paper_limits(text: str, seconds: float, most_frames: float = 0.9) -> None:
+    """Raise `LabelError` unless ZIPA would train on the cut. `most_frames` is the share that may have a token."""
+    tokens = len(text) - text.count(" ")  # ZIPA's tokens are single characters
+    if not 1 <= seconds <= 24:
+        raise LabelError("not 1 to 24 s long", f"{seconds:.2f} s")
+    if not 5 <= tokens <= 512:
+        raise LabelError("not 5 to 512 tokens long", str(tokens))
+    if tokens > most_frames * 50 * seconds:
+        raise LabelError(f"tokens on over {most_frames:.0%} of frames", f"{tokens} in {seconds:.2f} s")

@@ -6,16 +6,18 @@ import platform
 import torch
 
 from zipa.errors import ZipaError, unknown
+from zipa.models.gpus import gpus_are_usable
 
 
 def choose_device(name: str, local_rank: int | None = None) -> torch.device:
-    """Turn `auto`, `cpu`, `cuda` or `cuda:N` into a device that exists."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+    """Turn `auto`, `cpu`, `cuda` or `cuda:N` into a device that exists. `local_rank` is given for one of several ranks.
+
+    In a job that was given GPUs, `auto` never means the CPU.
+    """
     kind, _, number = name.partition(":")
-    if kind not in ("cpu", "cuda") or (number and not number.isdecimal()):
+    if name != "auto" and (kind not in ("cpu", "cuda") or (number and not number.isdecimal())):
         raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0"))
-    if kind == "cpu":
+    if kind == "cpu" or not gpus_are_usable(asked=kind == "cuda", several_ranks=local_rank is not None):
         return torch.device("cpu")
     index = int(number or 0) if local_rank is None else local_rank
     if index >= torch.cuda.device_count():

@@ -14,10 +14,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from zipa.console import log
+from zipa.corpora.labelling import check_paper_limits
 from zipa.data.linking import write_pointing
 from zipa.data.provenance import FILE_NAME, Contents, Ingredient, write_provenance
 from zipa.data.shar import shard_paths
-from zipa.errors import ZipaError, some
+from zipa.errors import LabelError, ZipaError, some
 from zipa.ipa.languages import UNKNOWN
 from zipa.outputs import Output
 from zipa.pages import write_page
@@ -29,6 +30,8 @@ from zipa.report import Report
 COMMAND = "pseudo-label"
 FILES = "train", FILE_NAME, "report.json", "report.html"
 _BINS = 40
+_MOST_FRAMES = 0.85
+"""ZIPA's limit on the share of frames that have a token, which is lower for pseudo-labels."""
 _SHARDS_WORTH_WORKERS = 8
 
 
@@ -42,6 +45,8 @@ class Rule:
     """Give each language its own threshold. Otherwise a hard language can be dropped whole."""
     label_from: int | None = None
     """A teacher's number, from 1; or None for a vote."""
+    paper_filters: bool = False
+    """Also drop what is outside ZIPA's limits on the length of a cut and of its label."""
 
 
 class _Measured(NamedTuple):
@@ -143,6 +148,12 @@ def _write(run: Run, rule: Rule, thresholds: dict[str, float], split: Path, task
     kept = {}
     for row, (cut, distance) in enumerate(zip(cuts, distances, strict=True)):
         if is_near[row] and labels[row]:
+            try:
+                if rule.paper_filters:
+                    check_paper_limits(labels[row], cut.seconds, _MOST_FRAMES)
+            except LabelError as error:
+                report.drop(cut.language, cut.id, error.reason, error.detail)
+                continue
             report.keep(cut.language, cut.seconds)
             kept[row] = replace(cut, label=labels[row], custom={"disagreement": round(distance, 6)})
         elif is_near[row] or math.isnan(distance):

@@ -15,6 +15,7 @@ from zipa.files import Place, digest
 from zipa.inference.engine import open_engine
 from zipa.inference.recogniser import Recogniser
 from zipa.inference.transcriber import Transcriber
+from zipa.models.device import choose_device
 from zipa.models.store import model_places
 from zipa.outputs import Output
 from zipa.processes import parallel_map
@@ -103,8 +104,10 @@ def label_pool(
 
 def local_devices(device: str) -> list[str]:
     """Every GPU for `auto` and `cuda`, or those of a list such as `cuda:0,cuda:2`."""
-    count = torch.cuda.device_count()
-    return [f"cuda:{number}" for number in range(count)] if count and device in ("auto", "cuda") else device.split(",")
+    chosen = [choose_device(name) for name in device.split(",")]
+    if device in ("auto", "cuda") and chosen[0].type == "cuda":
+        return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    return list(map(str, chosen))
 
 
 def _by_key(shards: list[PoolShard], out: Path) -> dict[str, PoolShard]:

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
 
@@ -29,3 +30,10 @@ def on_stop_signal(action: Callable[[], object]) -> Iterator[None]:
 def ignore_stop_signals() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+
+
+def shield_resource_tracker() -> None:
+    """Call before spawning. Python's tracker ignores SIGINT and SIGTERM, but SIGUSR1 to the whole job would kill it."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])  # it inherits the mask
+    resource_tracker.ensure_running()
+    signal.pthread_sigmask(signal.SIG_SETMASK, previous)

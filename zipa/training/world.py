@@ -12,10 +12,13 @@ import torch.distributed as dist
 
 from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
+from zipa.training.network import keep_gloo_off_loopback
 
 T = TypeVar("T")
-_PATIENCE = timedelta(hours=2)
-"""Long enough for one rank to index a large corpus while the others wait."""
+_HOST_TIMEOUT = timedelta(hours=2)
+"""Long enough for one rank to index a large corpus, validate or save while the others wait."""
+_STEP_TIMEOUT = timedelta(minutes=10)
+"""For summing gradients, where ranks wait only for each other's passes. A hang idles every GPU for this long."""
 
 
 def is_launched() -> bool:
@@ -77,11 +80,12 @@ def join_world(device_name: str) -> Iterator[World]:
     if alone:
         yield World(device)
         return
-    store, rank, size = next(dist.rendezvous("env://", timeout=_PATIENCE))
+    store, rank, size = next(dist.rendezvous("env://", timeout=_HOST_TIMEOUT))
+    keep_gloo_off_loopback(store, rank, size)
     back_end = "nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(back_end, timeout=_PATIENCE, world_size=size, rank=rank, store=store)
+    dist.init_process_group(back_end, timeout=_STEP_TIMEOUT, world_size=size, rank=rank, store=store)
     try:
-        yield World(device, rank, size, dist.new_group(backend="gloo", timeout=_PATIENCE))
+        yield World(device, rank, size, dist.new_group(backend="gloo", timeout=_HOST_TIMEOUT))
     except (ZipaError, OSError) as error:
         if store.add(f"said {error}", 1) > 1:  # most refusals reach every rank, and one line is enough
             raise SystemExit(Status.WRONG_CALL) from None
