@@ -7,7 +7,7 @@ option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
 # What each model takes to train, in any one unit. A recipe may fill this in; a model that is not here costs 1.
 declare -A cost=()
 declare -A resolved_settings=()
-gathering=false
+gathering=''
 
 # train_stage NUMBER NAME CONFIG [INIT [PSEUDO]]: train conf/CONFIG.yaml into $exp_dir/NAME, and average it.
 train_stage() {
@@ -16,6 +16,7 @@ train_stage() {
   in_range "$number" || return 0
   # The settings as they are with every base file, and the sets whose audio training has to leave out.
   [[ -n ${resolved_settings[$3]:-} ]] || resolved_settings[$3]=$(zipa settings "$config" "${settings[@]}") || exit
+  # shellcheck disable=SC2034  # for stage_state
   also_depends_on=${resolved_settings[$3]}
   inputs=("$data_dir/train" "$data_dir/lang/tokens.txt")
   while read -r _ folder; do inputs+=("$folder"); done < <(test_sets)
@@ -24,10 +25,11 @@ train_stage() {
   arguments=(--config "$config" --data "$data_dir" --exp-dir "$exp_dir/$name" --start-over)
   arguments+=(${init:+--init "$init"} ${pseudo:+--pseudo "$pseudo"} "tokens=$data_dir/lang/tokens.txt" "${settings[@]}")
 
-  if [[ $gathering == false ]]; then
+  if [[ -z $gathering ]]; then
     stage "$number" "train and average $name" "$model" "${inputs[@]}" -- train_here "${arguments[@]}"
     return
   fi
+  [[ $gathering == "$([[ -e $model ]] && echo old || echo new)" ]] || return 0
   state=$(stage_state "$number" "${inputs[@]}" -- train_here "${arguments[@]}") || exit
   if ! is_done "$model" "$state"; then
     rm -f "$(stamp_of "$model")"
@@ -57,18 +59,22 @@ on_each_node() {
 # side_by_side COMMAND...: run COMMAND, which calls train_stage and decode_stage for models that do not depend on each
 # other. With several GPUs, those that are not done yet are first trained at the same time, each on a share.
 side_by_side() {
-  local due=() runs=()
   if [[ $world_size != 1 ]]; then
-    gathering=true
-    "$@"
-    gathering=false
-  fi
-  if ((${#due[@]} > 1)); then
-    say "train and average side by side: ${due[*]}"
-    on_each_node zipa side-by-side --device "$device" --world-size "$world_size" -- "${runs[@]:1}" || exit
-    [[ -z $stop_signal ]] || exit 75
+    # The trainer may find that a model which is there is up to date, and its share would then stand idle.
+    train_gathered old "$@"
+    train_gathered new "$@"
   fi
   "$@"
+}
+
+# train_gathered old|new COMMAND...: train COMMAND's models that are due, and that have or have not been trained before.
+train_gathered() {
+  local gathering=$1 due=() runs=()
+  "${@:2}"
+  ((${#due[@]} > 1)) || return 0
+  say "train and average side by side: ${due[*]}"
+  on_each_node zipa side-by-side --device "$device" --world-size "$world_size" -- "${runs[@]:1}" || exit
+  [[ -z $stop_signal ]] || exit 75
 }
 
 # train_and_decode NUMBER CONFIG...: stages NUMBER and NUMBER + 1, for each.
@@ -90,7 +96,7 @@ decode_stage() {
   local number=$1 name=$2 model=$3 inputs=() folder test_set
   shift 3
   if is_on_disk "$model"; then inputs=("$model"); fi
-  in_range "$number" && [[ $gathering == false ]] || return 0
+  in_range "$number" && [[ -z $gathering ]] || return 0
   while read -r test_set folder; do
     stage "$number" "decode $test_set with $name" "$exp_dir/$name/decode/$test_set/scores.json" "${inputs[@]}" \
       "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \

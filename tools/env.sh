@@ -66,7 +66,7 @@ update_venv() (
   is_current && return
 
   base=$(newest_enough_python) || exit
-  mkdir -p "$root/.venv" && exec 9>"$root/.venv/.lock" || die "cannot write to $root/.venv"
+  { mkdir -p "$root/.venv" && exec 9>"$root/.venv/.lock"; } || die "cannot write to $root/.venv"
   "$base" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)' # held until this subshell ends
   is_current && return
 

@@ -95,14 +95,15 @@ def test_the_recipe_saves_all_on_a_signal_reports_a_failure_and_gives_no_share_t
         assert f"[{name}] stopped and saved at step {step};" in messages
     assert "cr-ctc, then student: 1 × CPU" in messages and not (tmp_path / "student").exists()
 
-    obstacle = put(tmp_path / "student/model/notes.txt", "mine")
+    obstacle = put(tmp_path / "student/log.jsonl", "mine")
     ending = f"max_steps={max(steps) + 1}"
     messages = call(*command, ending, expected=2)[1]
     assert "[student] zipa: " in messages and messages.splitlines()[-1].startswith("zipa: student failed;")
     assert f"[control] resuming from step {steps[1]}" in messages and obstacle.read_text() == "mine"
 
+    (tmp_path / "control/.model.done").unlink()  # so only the trainer can tell that it is done
     messages = call(*command, ending, expected=2)[1]
-    assert messages.count("(already done)") == 2 and "side by side" not in messages
+    assert "cr-ctc (already done)" in messages and "already trained" in messages and "side by side" not in messages
 
 
 def free_ports(count):

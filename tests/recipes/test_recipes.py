@@ -86,7 +86,7 @@ def test_what_prepare_has_fetched_trains_with_no_network_and_leaves_the_data_as_
         call(ROOT / "prepare.sh", *folders, "--also", "wav2vec2", env=hub.env)
     before = snapshot(tmp_path / "a b/data")
     brief = "--stage", 11, "--stop-stage", 11, "max_steps=1", "model.intermediate.after=[1]"
-    call(ROOT / "train.sh", *folders, "--also", "wav2vec2", *brief, env=hub.env)
+    call(ROOT / "train.sh", *folders, "--also", "wav2vec2", *brief, env=hub.env | {"HF_HUB_OFFLINE": "1"})
     assert (tmp_path / "a b/exp/wav2vec2/model").exists() and snapshot(tmp_path / "a b/data") == before
 
 
