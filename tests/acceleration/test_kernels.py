@@ -1,116 +1,119 @@
-"""Each kernel against its definition, forward and backward, on every device that there is."""
+"""Each fused module against the plain one that it derives from, forward and backward."""
 
-import os
-import subprocess
-import sys
+from collections import Counter
 
 import pytest
 import torch
-from devices import each_device, on_x86
+from devices import on_x86
 from torch import nn
 
-from zipa.kernels.attention import attention_weights
-from zipa.kernels.choice import use_kernels
-from zipa.kernels.convolution import convolve
-from zipa.kernels.int8 import Int8Linear
-from zipa.kernels.linear import Linear
-from zipa.kernels.swoosh import swoosh_l, swoosh_r
+from zipa.acceleration import loops
+from zipa.acceleration.fused import FUSED
+from zipa.acceleration.int8 import Int8Linear
+from zipa.acceleration.twin import twin
 from zipa.models.constraints import Balancer
+from zipa.models.convolution import Depthwise1d, Depthwise2d
+from zipa.models.zipformer.attention import RelativeSoftmax
+from zipa.models.zipformer.config import ZipformerConfig
+from zipa.models.zipformer.swoosh import swoosh_l, swoosh_r
 
 each_type = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 
 
-@pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
-    if os.environ.get("TRITON_INTERPRET"):
-        from zipa.kernels import on_cpu, on_gpu
+@pytest.fixture
+def compare(monkeypatch):
+    """The plain module always runs in float32. It must call no kernel, and the fused one must call those named."""
+    called, run = Counter(), loops._run
+    monkeypatch.setattr(loops, "_run", lambda kernel, *rest: called.update([kernel.__name__]) or run(kernel, *rest))
 
-        monkeypatch.setattr(on_gpu, "moments", on_cpu.moments, raising=False)
-        monkeypatch.setattr("zipa.kernels.choice._loaded", lambda _: on_gpu)
+    def check(module, inputs, dtype, kernels, call=nn.Module.__call__, parameters=()):
+        found = []
+        for version, kind, expected in ((module, torch.float32, []), (twin(module, FUSED), dtype, kernels.split())):
+            called.clear()
+            given = [x.to(dtype).to(kind).detach().requires_grad_() for x in inputs]
+            y = call(version, *given)
+            torch.manual_seed(1)
+            gradients = torch.autograd.grad(y, [*given, *module.parameters(), *parameters], torch.randn(y.shape).to(y))
+            assert sorted(called) == sorted(expected)
+            found.append([y, *gradients])
+        tolerance = 1e-5 if dtype == torch.float32 else 2e-2
+        for plain, fused in zip(*found, strict=True):
+            assert (fused - plain).abs().max() <= tolerance * plain.abs().max() + 1e-6
 
-
-def test_the_gpu_s_kernels_in_triton_s_interpreter():
-    pytest.importorskip("triton")
-    chosen = "cpu and not dtype1"  # it does not round to bf16 as a GPU does
-    command = [sys.executable, "-m", "pytest", __file__, "-k", chosen]
-    subprocess.run(command, env={**os.environ, "TRITON_INTERPRET": "1"}, check=True)
-
-
-def compare(function, inputs, parameters, dtype):
-    """The definition always runs in float32."""
-    found = []
-    for wanted, kind in ((False, torch.float32), (True, dtype)):
-        use_kernels(wanted)
-        given = [x.to(dtype).to(kind).detach().requires_grad_() for x in inputs]
-        y = function(*given)
-        torch.manual_seed(1)
-        gradients = torch.autograd.grad(y, [*given, *parameters], torch.randn(y.shape).to(y))
-        found.append([y, *gradients])
-    for expected, fused in zip(*found, strict=True):
-        assert (fused - expected).abs().max() <= (
-            1e-5 if dtype == torch.float32 else 2e-2
-        ) * expected.abs().max() + 1e-6
+    return check
 
 
-@each_device
 @each_type
 @pytest.mark.parametrize("shape", [(3, 37, 50), (2, 1, 7), (2, 9, 5, 32)])
-def test_swoosh(device, dtype, shape):
-    x = 6 * torch.randn(shape, device=device)
+def test_swoosh(compare, dtype, shape):
+    x = 6 * torch.randn(shape)
     x.view(-1)[:2] = torch.tensor([-200.0, 200.0])
-    layer = Linear(shape[-1], 11, device=device)
-    scales = torch.rand(shape[0], 1, shape[-1], device=device) if len(shape) == 3 else None
-    compare(swoosh_r, [x], [], dtype)
-    compare(lambda x: swoosh_l.into(layer, x, scales), [x], list(layer.parameters()), dtype)
+    layer = nn.Linear(shape[-1], 11)
+    scales = torch.rand(shape[0], 1, shape[-1]) if len(shape) == 3 else None
+    kernels = "_swoosh _swoosh_backward"
+    compare(swoosh_r(), [x], dtype, kernels)
+    compare(swoosh_l(), [x], dtype, kernels, lambda swoosh, x: swoosh.into(layer, x, scales), list(layer.parameters()))
 
 
-@each_device
-def test_swoosh_passes_on_what_is_not_a_number(device):
-    use_kernels()
-    assert not swoosh_l(torch.tensor([[[torch.nan, torch.inf]]], device=device)).isfinite().any()
+def test_swoosh_passes_on_what_is_not_a_number():
+    assert not twin(swoosh_l(), FUSED)(torch.tensor([[[torch.nan, torch.inf]]])).isfinite().any()
 
 
-@each_device
 @each_type
 @pytest.mark.parametrize(("shape", "kernel"), [((3, 41, 70), 31), ((2, 1, 16), 15), ((2, 13, 19, 24), 7)])
-def test_depthwise_convolution(device, dtype, shape, kernel):
-    kind, width = nn.Conv1d if len(shape) == 3 else nn.Conv2d, shape[-1]
-    layer = kind(width, width, kernel, padding=kernel // 2, groups=width, device=device)
-    compare(lambda x: convolve(x, layer), [torch.randn(shape, device=device)], list(layer.parameters()), dtype)
+def test_depthwise_convolution(compare, dtype, shape, kernel):
+    layer = (Depthwise1d if len(shape) == 3 else Depthwise2d)(shape[-1], kernel)
+    compare(layer, [torch.randn(shape)], dtype, "_depthwise _depthwise_tap_gradient")
 
 
-@each_device
+def attention_inputs(frames, dims):
+    shapes = (3, 2, frames, frames), (3, frames, 2, dims), (2, dims, 2 * frames - 1)
+    return [torch.randn(shape) for shape in shapes], torch.tensor([frames, 1, (frames + 1) // 2])
+
+
 @each_type
 @pytest.mark.parametrize(("frames", "dims"), [(1, 4), (21, 3), (150, 4)])
-def test_attention_weights(device, dtype, frames, dims):
-    shapes = (3, 2, frames, frames), (3, frames, 2, dims), (2, dims, 2 * frames - 1)
-    lengths = torch.tensor([frames, 1, (frames + 1) // 2], device=device)
-    inputs = [torch.randn(shape, device=device) for shape in shapes]
-    compare(lambda scores, *rest: attention_weights(scores.clone(), *rest, lengths), inputs, [], dtype)
+def test_attention_weights(compare, dtype, frames, dims):
+    inputs, lengths = attention_inputs(frames, dims)
+    kernels = "_attention_weights _attention_weights_backward"
+    compare(
+        RelativeSoftmax(ZipformerConfig()), inputs, dtype, kernels, lambda m, x, *rest: m(x.clone(), *rest, lengths)
+    )
 
 
-@each_device
+def test_large_attention_scores_are_penalised():
+    (scores, *rest), lengths = attention_inputs(21, 4)
+    softmax, scores = RelativeSoftmax(ZipformerConfig()), (20 * scores).requires_grad_()
+    softmax.penalty.due = True
+    plain, fused = (
+        torch.autograd.grad(0 * version(scores.clone(), *rest, lengths).sum(), scores)[0]
+        for version in (softmax, twin(softmax, FUSED))
+    )
+    assert plain.min() < 0 < plain.max() and torch.equal(plain, fused)
+
+
 @each_type
-def test_balancer(device, dtype):
-    balancer = Balancer((0.6, 0.7), (3.0, 4.0)).to(device)
+def test_balancer(compare, dtype):
+    balancer = Balancer((0.6, 0.7), (3.0, 4.0))
     balancer.due = True
-    compare(lambda x: balancer(x[..., :20]), [torch.randn(3, 41, 30, device=device)], [], dtype)
+    compare(balancer, [torch.randn(3, 41, 30)], dtype, "_moments _push", lambda module, x: module(x[..., :20]))
 
 
 @on_x86
-@pytest.mark.parametrize("shape", [(2, 3, 8, 8), (3, 67, 384, 300), (3, 1001, 192, 300), (3, 1001, 300, 192)])
-def test_linear(shape, monkeypatch):
-    monkeypatch.setattr("zipa.kernels.linear._mkl_is_slow", lambda: True)
-    layer = Linear(*shape[2:])
-    compare(layer, [torch.randn(shape[:3])], list(layer.parameters()), torch.float32)
+@pytest.mark.parametrize("shape", [(3, 67, 384, 300), (3, 1001, 192, 300), (3, 1001, 300, 192)])
+def test_linear(compare, shape, monkeypatch):
+    monkeypatch.setattr("zipa.acceleration.products._mkl_is_slow", lambda: True)
+    with torch.profiler.profile() as profile:
+        compare(nn.Linear(*shape[2:]), [torch.randn(shape[:3])], torch.float32, "")
+    assert {"aten::addmm", "mkldnn::_linear_pointwise"} <= {event.name for event in profile.events()}
 
 
 @on_x86
 @torch.no_grad()
-@pytest.mark.parametrize("kernels", [False, True])
-def test_int8_is_close_and_takes_each_frame_alone(kernels):
-    use_kernels(kernels)
+@pytest.mark.parametrize("replacements", [None, FUSED])
+def test_int8_is_close_and_takes_each_frame_alone(replacements):
     layer, x = nn.Linear(96, 200), torch.randn(3, 45, 96) * torch.logspace(-3, 3, 45)[:, None]
-    found, expected = Int8Linear(layer)(x), layer(x)
+    quantised = twin(Int8Linear(layer), replacements)
+    found, expected = quantised(x), layer(x)
     assert ((found - expected).norm(dim=-1) < 0.02 * expected.norm(dim=-1)).all()
-    assert torch.equal(Int8Linear(layer)(x[1, 7:9]), found[1, 7:9])
+    assert torch.equal(quantised(x[1, 7:9]), found[1, 7:9])

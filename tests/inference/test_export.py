@@ -13,7 +13,6 @@ import zipa
 from zipa.errors import ZipaError
 from zipa.inference import export
 from zipa.ipa.tokens import zipa_tokens
-from zipa.kernels.attention import _by_key
 from zipa.models import icefall
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
@@ -90,9 +89,7 @@ def test_every_encoder_exports(kind, zipa_cli, tmp_path):
 def test_a_wrong_export_is_not_kept_and_another_model_is_not_replaced(exported, monkeypatch, tmp_path):
     with pytest.raises(ZipaError, match="another model"):
         export.to_icefall(random_model(), exported)
-    monkeypatch.setattr(
-        "zipa.kernels.attention._by_key", lambda x: _by_key(x) * (99 if torch.onnx.is_in_onnx_export() else 1)
-    )
+    monkeypatch.setattr(export._ExportedSwoosh, "forward", lambda _, x: x.relu())
     with pytest.raises(ZipaError, match="differs from PyTorch"):
         export.to_onnx(random_model(), tmp_path, "fp32")
     assert not list(tmp_path.glob("[!.]*"))

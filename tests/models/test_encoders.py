@@ -11,9 +11,9 @@ import zipa
 from zipa.audio.fbank import pad_waveforms
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList, zipa_tokens
-from zipa.kernels.convolution import convolve
 from zipa.models import xeus
 from zipa.models.branchformer import BranchformerConfig
+from zipa.models.convolution import Depthwise1d
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
 from zipa.models.pretrained import read_encoder
 from zipa.models.store import open_model, save_model
@@ -98,7 +98,7 @@ def test_transformers_own_output_is_kept(tmp_path):
 
 
 def test_a_wide_depthwise_convolution_in_bf16():
-    x, convolution = torch.randn(4, 60, 16), torch.nn.Conv1d(16, 16, 31, padding=15, groups=16)
+    x, convolution = torch.randn(4, 60, 16), Depthwise1d(16, 31)
     with torch.autocast("cpu", torch.bfloat16):
-        found = convolve(x, convolution)
-    torch.testing.assert_close(found, convolution(x.mT).mT, atol=1e-5, rtol=1e-4)
+        found = convolution(x)
+    torch.testing.assert_close(found, torch.nn.Conv1d.forward(convolution, x.mT).mT, atol=1e-5, rtol=1e-4)

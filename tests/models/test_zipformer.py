@@ -3,7 +3,7 @@ import torch
 from synthetic import random_model
 
 from zipa.models.constraints import Balancer, Whitener
-from zipa.models.schedule import Pacer, Schedule
+from zipa.models.schedule import Schedule, Scheduler, Turns
 
 
 @pytest.mark.parametrize("changes", [{}, {"front_end": "light"}, {"output_downsampling": 2, "downsampling": (1, 8)}])
@@ -41,7 +41,8 @@ def test_training_is_one_graph_that_reaches_every_parameter(step):
         heads=(2,),
         kernels=(7,),
     ).train()
-    Pacer(model, model.encoder.blocks()).advance(step, 100.0)
+    Scheduler(model).advance(100.0)
+    Turns(model, model.encoder.blocks()).advance(step)
     inputs = torch.randn(3, 60, 80), torch.tensor([60, 50, 41])
     gradients = []
     for encoder in (model.encoder, torch.compile(model.encoder, fullgraph=True, backend="aot_eager")):
@@ -52,9 +53,9 @@ def test_training_is_one_graph_that_reaches_every_parameter(step):
 
 def test_schedules_follow_their_corners():
     model = torch.nn.Sequential(torch.nn.Linear(1, 1), Schedule(((10, 1.0), (20, 3.0), (40, 0.0)), 7.0))
-    pacer = Pacer(model, [])
+    scheduler = Scheduler(model)
     for count, value in ((0, 1), (15, 2), (30, 1.5), (1e6, 0)):
-        pacer.advance(0, count)
+        scheduler.advance(count)
         assert model[1].values.tolist() == pytest.approx([value, 7])
 
 

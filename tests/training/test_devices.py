@@ -9,18 +9,19 @@ from outside import assert_matches, golden, shared
 from synthetic import random_phones, speak
 
 import zipa
-from zipa.kernels.choice import use_kernels
 
 needs_a_gpu = pytest.mark.parametrize("device", [pytest.param("cuda", marks=on_gpu)])
 REGULARISED = "model.encoder.front_end=convnext", "model.encoder.constraints=true", "model.encoder.dropout=1"
 
 
 @each_device
-@pytest.mark.parametrize("kernels", [False, True])
+@pytest.mark.parametrize("accelerated", [False, True])
 @pytest.mark.parametrize("name", ["zipa_ctc/model.pth", "phonetic_xeus/model.pt", "zipa_transducer/model.pth"])
-def test_goldens(name, kernels, device):
-    use_kernels(kernels)
+def test_goldens(name, accelerated, device, caplog):
     model, expected = zipa.load(shared(f"golden/{name}"), device), golden(f"{name.split('/')[0]}/expected")
+    if accelerated:
+        model.engine.accelerate()
+        assert model.engine._running is not model.engine.model, caplog.text
     audio = {key: waveform.numpy() for key, waveform in golden("audio").items()}
     for key, result in zip(audio, model.transcribe(list(audio.values())), strict=True):
         if f"{key}/log_probs" in expected:
@@ -32,7 +33,6 @@ def test_goldens(name, kernels, device):
 @needs_a_gpu
 @pytest.mark.parametrize("name", ["zipa_ctc/model.pth", "phonetic_xeus/model.pt"])
 def test_bf16_is_within_five_percent_of_the_goldens_spread(name, device):
-    use_kernels()
     model, expected = zipa.load(shared(f"golden/{name}"), device, "bf16"), golden(f"{name.split('/')[0]}/expected")
     for key, waveform in golden("audio").items():
         wanted = expected[f"{key}/log_probs"].numpy()
@@ -40,11 +40,11 @@ def test_bf16_is_within_five_percent_of_the_goldens_spread(name, device):
 
 
 @each_device
-def test_training_with_kernels_tracks_training_without(device, train, monkeypatch):
-    settings = "--device", device, "max_steps=12", "log_every=1", "augment.start=0", *REGULARISED
-    fused = [entry["loss"] for entry in log(train("fused", *settings))]
-    monkeypatch.setattr("zipa.training.learner.use_kernels", lambda: use_kernels(False))
-    assert fused == pytest.approx([entry["loss"] for entry in log(train("plain", *settings))], rel=0.01)
+def test_the_fast_path_s_loss_curve_tracks_the_plain_model_s(device, train):
+    settings = "--device", device, "max_steps=12", "log_every=1", "augment.start=0", "precision=fp32", *REGULARISED
+    fast, plain = (log(train(forced, *settings, f"fast_path={forced}")) for forced in ("true", "false"))
+    losses, expected = ([entry["loss"] for entry in entries] for entries in (fast, plain))
+    assert losses != expected and losses == pytest.approx(expected, rel=0.01)
 
 
 @needs_a_gpu

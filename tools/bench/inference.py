@@ -24,7 +24,6 @@ from zipa.audio.fbank import pad_waveforms
 from zipa.inference.engine import TorchEngine
 from zipa.inference.export import to_onnx
 from zipa.inference.recogniser import Recogniser
-from zipa.kernels.choice import use_kernels
 from zipa.models.device import choose_device
 
 
@@ -41,8 +40,9 @@ def main(preset: str, device_name: str, data: Path | None, count: int, minutes: 
     model, trial = stand_in(preset, joined(data, 5), device=str(device)), clips(data, count if on_gpu else 12)
 
     def ours(precision: str) -> Callable[[list[Any]], list[str]]:
-        recogniser = Recogniser(TorchEngine(copy.deepcopy(model), device, precision))
-        use_kernels()
+        engine = TorchEngine(copy.deepcopy(model), device, precision)
+        engine.accelerate()
+        recogniser = Recogniser(engine)
         return lambda audio: [result.text for result in recogniser.transcribe(audio)]
 
     def our_export(folder: Path) -> Callable[[list[Any]], list[str]]:

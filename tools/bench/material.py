@@ -7,12 +7,27 @@ import torch
 
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import pad_waveforms
+from zipa.data.batches import Batch, collate
 from zipa.data.index import CutIndex
 from zipa.ipa.tokens import BLANK, zipa_tokens
 from zipa.models.model import PhoneModel
 from zipa.training.config import load_config
 
 _SPOKEN_SHARE = 0.3
+LATE_BATCH_COUNT = 100_000
+"""All schedules have levelled out by here, as they have for most of a run."""
+
+
+def batch_of(durations: np.ndarray, on_gpu: bool = False) -> Batch:
+    """Noise, with as many tokens as speech has."""
+    random = np.random.default_rng(0)
+    labels = [random.integers(4, len(zipa_tokens()), round(12 * seconds)).tolist() for seconds in durations]
+    batch = collate([random.standard_normal(round(d * SAMPLE_RATE), np.float32) / 10 for d in durations], labels)
+    return batch._replace(waveforms=batch.waveforms.pin_memory()) if on_gpu else batch  # as the loader does
+
+
+def labels_of(batch: Batch) -> list[list[int]]:
+    return [row[:n] for row, n in zip(batch.labels.tolist(), batch.label_lengths.tolist(), strict=True)]
 
 
 def clips(data: Path | None, count: int) -> list[np.ndarray]:

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.amp import custom_bwd, custom_fwd
 from torch.nn.utils.rnn import pad_sequence
 
 from zipa.audio import SAMPLE_RATE
@@ -42,6 +43,10 @@ def peer_module(name: str) -> Any:
         sys.modules.update(
             zipformer=importlib.util.module_from_spec(spec), atdataset=MagicMock(), kaldialign=MagicMock()
         )
+        if not torch.cuda.is_available():  # its own backward passes follow only CUDA's autocast
+            on_cpu = {f.__name__: lambda device_type, f=f: f(device_type="cpu") for f in (custom_fwd, custom_bwd)}
+            with patch.multiple(torch.amp, **on_cpu):  # type: ignore[call-overload]
+                importlib.import_module("zipformer.modules.scaling")
     return importlib.import_module(f"zipformer.{name}")
 
 

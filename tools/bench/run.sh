@@ -16,7 +16,7 @@ peer() {
 }
 
 case $(basename "$script" .py) in
-  train_step | inference | pseudo_labelling) peer zipformer zipformer==0.1.3 ;;
+  train_step | launches | inference | pseudo_labelling) peer zipformer zipformer==0.1.3 ;;
   xeus) peer espnet2 espnet==202511 ;;
 esac
 exec python "$script" "$@"

@@ -3,36 +3,36 @@
 Our step includes filterbanks and SpecAugment. The peer is handed finished features.
 """
 
-import itertools
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import click
 import numpy as np
 import torch
+from material import LATE_BATCH_COUNT, batch_of, labels_of
 from peer import peer_learner
 from timing import first_run, race, show
-from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from zipa.audio import SAMPLE_RATE
-from zipa.data.batches import Batch, collate
+from zipa.console import show_messages
+from zipa.data.batches import Batch
 from zipa.ipa.tokens import zipa_tokens
-from zipa.kernels.choice import definitions_only
 from zipa.models.device import choose_device
 from zipa.models.model import PhoneModel
 from zipa.models.schedule import REFERENCE_BATCH_SECONDS, Periodic
 from zipa.training.config import load_config
 from zipa.training.learner import Learner
 
-BATCH_COUNT = 100_000
-"""All schedules have levelled out by here, as they have for most of a run."""
+_LONGEST = {"even": [10.0] * Periodic.PERIOD, "uneven": [3.3, 12.7, 6.1, 19.4]}
+"""The seconds of each batch's longest cut."""
 
 
-def batch_of(durations: np.ndarray, on_gpu: bool) -> Batch:
-    random = np.random.default_rng(0)
-    labels = [random.integers(4, len(zipa_tokens()), round(12 * seconds)).tolist() for seconds in durations]
-    batch = collate([random.standard_normal(round(d * SAMPLE_RATE), np.float32) / 10 for d in durations], labels)
-    return batch._replace(waveforms=batch.waveforms.pin_memory()) if on_gpu else batch  # as the loader does
+def round_of(kind: str, seconds: float, number: int, on_gpu: bool) -> list[Batch]:
+    """As in training, uneven batches hold cuts of like length, and no two rounds have the same shapes."""
+    if kind == "even":
+        return [batch_of(np.full(int(seconds // top), top), on_gpu) for top in _LONGEST[kind]]
+    shorter = 1 - 0.007 * number
+    return [batch_of(top * shorter * np.linspace(1, 0.9, int(seconds // top)), on_gpu) for top in _LONGEST[kind]]
 
 
 @click.command()
@@ -40,54 +40,56 @@ def batch_of(durations: np.ndarray, on_gpu: bool) -> Batch:
 @click.option("--device", "device_name", default="auto")
 @click.option("--seconds", type=float, help="In a batch. Default: 40 on a CPU, and the preset's on a GPU.")
 @click.option("--lengths", type=click.Choice(["even", "uneven", "both"]), default="both")
-@click.option("--rounds", default=1)
+@click.option("--rounds", default=3)
 @click.argument("overrides", nargs=-1)
 def main(preset: str, device_name: str, seconds: float | None, lengths: str, rounds: int, overrides: list[str]) -> None:
     device = choose_device(device_name)
     on_gpu = device.type == "cuda"
     config = load_config(preset, [f"precision={'bf16' if on_gpu else 'fp32'}", *overrides])
     total = seconds or (config.max_duration if on_gpu else 40)
-    # As in training, each uneven batch has its own shape, and cuts of like length.
-    longest = {"even": [10.0] * Periodic.PERIOD, "uneven": [3.3, 12.7, 6.1, 19.4]}
-    batches = {
-        kind: [batch_of(top * np.linspace(1, 1 if kind == "even" else 0.9, int(total // top)), on_gpu) for top in tops]
-        for kind, tops in longest.items()
-        if lengths in (kind, "both")
-    }
-    every = list(itertools.chain(*batches.values()))
+    show_messages()
 
-    def ours(own: list[Batch]) -> None:
-        [learner.step([batch], BATCH_COUNT * REFERENCE_BATCH_SECONDS)[1] for batch in own][-1].item()
+    def ours(batches: list[Batch]) -> None:
+        [learner.step([batch], LATE_BATCH_COUNT * REFERENCE_BATCH_SECONDS)[1] for batch in batches][-1].item()
 
-    def peer(own: list[Batch]) -> None:
-        for batch in own:
-            labels = [row[:n] for row, n in zip(batch.labels.tolist(), batch.label_lengths.tolist(), strict=True)]
-            peer_step(*features[id(batch)], labels)
+    def peer(batches: list[Batch]) -> None:
+        for batch in batches:
+            peer_step(*features[id(batch)], labels_of(batch))
         if on_gpu:
             torch.cuda.synchronize()
 
-    trial = every * 2 if on_gpu else every[:: len(every) - 1]
+    kinds = [kind for kind in _LONGEST if lengths in (kind, "both")]
+    timed = {kind: [round_of(kind, total, number, on_gpu) for number in range(1, rounds + 1)] for kind in kinds}
+    trial = round_of(kinds[-1], total, 0, on_gpu)
+    every = [*trial, *(batch for kind in kinds for batches in timed[kind] for batch in batches)]
+    if on_gpu:  # a graph is recorded when its shape comes for the second time
+        trial = every * 2
+
     with first_run("zipa", on_gpu):
         with device:
             model = PhoneModel(config.model, zipa_tokens())
         learner = Learner(model, config, device)
+        learner.prepare(trial[3:4], steps_left=LATE_BATCH_COUNT)
         ours(trial)
-    features: dict[int, tuple[Tensor, Tensor]] = {
-        id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every
-    }
+    features = {id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every}
     with first_run("zipformer", on_gpu):
-        peer_step = peer_learner(config, len(model.tokens), device, BATCH_COUNT)
+        peer_step = peer_learner(config, len(model.tokens), device, LATE_BATCH_COUNT)
         peer(trial)
 
-    with FlopCounterMode(display=False) as counter, definitions_only(), torch.no_grad():
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
         model.eval().encode(torch.zeros(1, 1000, 80, device=device), torch.tensor([1000], device=device))
-    flops = 3 * learner.objective.views * counter.get_total_flops() / 10  # for a second of a 10 s cut
-    for kind, own in batches.items():
-        times = race({"zipa": partial(ours, own), "zipformer": partial(peer, own)}, rounds, warm_up=0)
-        rates = {name: sum(int(b.samples.sum()) for b in own) / SAMPLE_RATE / time for name, time in times.items()}
+    flops = 3 * learner.passes.path.objective.views * counter.get_total_flops() / 10  # for a second of a 10 s cut
+    for kind in kinds:
+        rivals = {"zipa": _in_turn(ours, iter(timed[kind])), "zipformer": _in_turn(peer, iter(timed[kind]))}
+        audio = np.median([sum(int(batch.samples.sum()) for batch in batches) for batches in timed[kind]]) / SAMPLE_RATE
+        rates = {name: float(audio / time) for name, time in race(rivals, rounds, warm_up=0).items()}
         show(f"{preset} step, {kind} batches of {total:g} s, {config.precision}", "audio s/s", rates)
         if kind == "even":
             print(f"  our encoder's matrix arithmetic: {flops * rates['zipa'] / 1e9:,.0f} GFLOP/s")
+
+
+def _in_turn(run: Callable[[list[Batch]], None], rounds: Iterator[list[Batch]]) -> Callable[[], None]:
+    return lambda: run(next(rounds))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from timing import first_run, race, show
 from zipa.inference.engine import TorchEngine
 from zipa.inference.recogniser import Recogniser
 from zipa.ipa.tokens import zipa_tokens
-from zipa.kernels.choice import use_kernels
 from zipa.models.branchformer import BranchformerConfig
 from zipa.models.model import PhoneModel
 from zipa.training.config import load_config
@@ -50,10 +49,11 @@ def main(data: Path | None, rounds: int) -> None:
     config, trial = load_config("xeus-selfctc").model, joined(data, 2)
     assert isinstance(config.encoder, BranchformerConfig)
     model, rivals = PhoneModel(config, zipa_tokens()), {}
-    use_kernels()
     for precision in ("fp32", "int8"):
         with first_run(name := f"zipa {precision}"):
-            rivals[name] = Recogniser(TorchEngine(copy.deepcopy(model), "cpu", precision)).transcribe
+            engine = TorchEngine(copy.deepcopy(model), "cpu", precision)
+            engine.accelerate()
+            rivals[name] = Recogniser(engine).transcribe
             rivals[name](trial)
     with first_run("ESPnet"):
         peer = Peer(config.encoder).eval()

@@ -1,26 +1,34 @@
 """The fast path on a GPU: each block of the encoder compiled once, for all shapes."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 import torch.fx.experimental._config as shapes_config
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from zipa.acceleration.twin import twin
 from zipa.audio.fbank import HOP
 from zipa.models.model import Encoded, PhoneModel
+from zipa.models.zipformer.encoder import Stack
 
 _OPTIONS = {
     # The masks are then the plain model's, so the two can be compared, and a run is the same on either.
     "fallback_random": True,
     # Small kernels that do not depend on each other, such as the casts of the weights, go in one launch.
     "combo_kernels": True,
-    "combo_kernel_max_num_nodes": 32,
+    "combo_kernel_max_num_nodes": 48,
+    "combo_kernel_allow_mixed_sizes": 2,
+    "combo_kernel_peak_memory_pct_threshold": None,
+    # Our channels already come last, and this pass fails on shapes that vary.
+    "layout_optimization": False,
+    "triton.cudagraph_dynamic_shape_warn_limit": None,
 }
 _MOST_VARIANTS = 64
 """Of one kind of block: each width, with and without its constraints, frozen or not."""
+_COLUMNS = 8
+"""Tensor cores want a width to be a multiple of this."""
 _SIGNIFICANT_BITS = 4
 _LEAST_ROWS, _LEAST_HOPS = 2, 64
 """Less would make some dimension 1, which is compiled apart."""
@@ -29,20 +37,45 @@ _LEAST_ROWS, _LEAST_HOPS = 2, 64
 def with_compiled_blocks(model: PhoneModel, cuda_graphs: bool = False) -> PhoneModel:
     """Compiling happens in the first pass. A CUDA graph is recorded for each shape, so those are then rounded up."""
     fast = twin(model, {PhoneModel: RoundedShapes} if cuda_graphs else None)
-    options = _OPTIONS | {"triton.cudagraphs": cuda_graphs, "triton.cudagraph_dynamic_shape_warn_limit": None}
     for block in fast.encoder.blocks():
-        compiled = torch.compile(block.forward, fullgraph=True, dynamic=True, options=options)  # type: ignore[arg-type]
-        block.forward = partial(_call, compiled)
+        for module in block.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = BiasInProduct
+        block.forward = compiled(block.forward, cuda_graphs)
+    for stack in (module for module in fast.modules() if isinstance(module, Stack)):
+        stack.enter = compiled(stack.enter, cuda_graphs)  # type: ignore[method-assign]
+        stack.leave = compiled(stack.leave, cuda_graphs)  # type: ignore[method-assign]
     return fast
 
 
-def _call(compiled: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
-    # Without duck shapes, sizes that happen to be equal in the first batch are not taken to be always equal.
-    with (
-        torch._dynamo.config.patch(cache_size_limit=_MOST_VARIANTS, specialize_float=True),
-        shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
-    ):
-        return compiled(*arguments, **named)
+def compiled(function: Callable[..., Any], cuda_graphs: bool = False) -> Callable[..., Any]:
+    options: dict[str, Any] = _OPTIONS | {"triton.cudagraphs": cuda_graphs}
+    graph = torch.compile(function, fullgraph=True, dynamic=True, options=options)
+
+    def call(x: Tensor, *others: Any, **named: Any) -> Any:
+        if x.ndim == 3:
+            torch._dynamo.mark_static(x, 2)  # the channels
+        # Without duck shapes, sizes that happen to be equal in the first batch are not taken to be always equal.
+        with (
+            torch._dynamo.config.patch(cache_size_limit=_MOST_VARIANTS, specialize_float=True),
+            shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+        ):
+            return graph(x, *others, **named)
+
+    return call
+
+
+class BiasInProduct(nn.Linear):
+    """In training the bias is one more column of the weights, and meets a column of ones in the input.
+
+    Its gradient then comes out of the weights' matrix product, where a sum over all frames would take two kernels.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.bias is None or not self.training:
+            return super().forward(x)
+        weight = F.pad(self.weight, (0, _COLUMNS)) + F.pad(self.bias[:, None], (self.in_features, _COLUMNS - 1))
+        return F.linear(F.pad(x, (0, _COLUMNS), value=1.0), weight)
 
 
 class RoundedShapes(PhoneModel):

@@ -47,7 +47,7 @@ class Fbank(nn.Module):
         """Map (batch, samples) to (batch, frames, `MEL_BINS`). Call it outside autocast."""
         frames = _mirror_ends(waveforms, lengths).unfold(1, _WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
         # On a CPU, a few frames at a time stay in the cache from one operation to the next.
-        parts = [frames] if frames.is_cuda else frames.split(max(1, _FRAMES_AT_ONCE // len(frames)), 1)
+        parts = frames.split(max(1, _FRAMES_AT_ONCE // len(frames)), 1) if frames.is_cpu else [frames]
         return torch.cat([self._log_energies(part) for part in parts], 1), self.lengths(lengths)
 
     def _log_energies(self, frames: Tensor) -> Tensor:

@@ -98,7 +98,12 @@ class TorchEngine(Engine):
 
     def expect(self, seconds: float) -> None:
         self._seconds += seconds
-        if self._size * self._seconds > _WORK_WORTH_ACCELERATING[self.device.type] and not self._is_accelerated:
+        if self._size * self._seconds > _WORK_WORTH_ACCELERATING[self.device.type]:
+            self.accelerate()
+
+    def accelerate(self) -> None:
+        """From now on, run the fast path if there is one."""
+        if not self._is_accelerated:
             self._is_accelerated = True
             self._running = (self._compiled() if self.device.type == "cuda" else with_kernels(self.model)) or self.model
 

@@ -13,8 +13,6 @@ from zipa.models.encoder import valid_frames
 from zipa.models.model import PhoneModel
 from zipa.settings import NonNegative, Positive, Settings, Share
 
-_LABEL_SMOOTHING = 0.1
-
 
 class LossConfig(Settings, frozen=True):
     """The defaults are ZIPA's. Each head's losses count only if the model has that head."""
@@ -26,6 +24,8 @@ class LossConfig(Settings, frozen=True):
     """The intermediate layers' share of CTC's weight."""
     decoder: Share = 0.7
     """The attention decoder's weight. The CTC losses share the rest."""
+    label_smoothing: Share = 0.1
+    """For the attention decoder."""
     simple: Positive = 0.5
     """The weight of the transducer's simple loss. The pruned loss has weight 1."""
     warm_up: NonNegative = 2000.0
@@ -90,7 +90,9 @@ class Objective(nn.Module):
             losses["intermediate"] = _intermediate_loss(inner, self.model.encoder.stage_lengths(lengths), *targets)
         on_device = label_lengths.to(features.device, non_blocking=True)
         if self.model.decoder:
-            losses["decoder"] = self.model.decoder(frames, frame_lengths, labels, on_device, _LABEL_SMOOTHING)
+            losses["decoder"] = self.model.decoder(
+                frames, frame_lengths, labels, on_device, self.config.label_smoothing
+            )
         if self.model.transducer:
             losses["simple"], losses["pruned"] = self._transducer_losses(frames, frame_lengths, labels, on_device)
         return {name: loss.sum() / views for name, loss in losses.items()}

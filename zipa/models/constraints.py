@@ -93,10 +93,12 @@ def _whiten(gradient: Tensor, x: Tensor, settings: Tensor, groups: int) -> Tenso
     grouped = x.reshape(-1, groups, x.shape[-1] // groups).transpose(0, 1)
     centred = grouped - grouped.mean(1, keepdim=True)
     covariance = (centred.mT @ centred).float() / centred.shape[1]
-    trace = covariance.diagonal(dim1=1, dim2=2).sum() + _TINY
+    channels = torch.arange(covariance.shape[1], device=x.device)
+    identity = channels[:, None] == channels
+    trace = (covariance * identity).sum() + _TINY
     squares = covariance.square().sum()
     too_uneven = x.shape[-1] * squares >= settings[0] * trace**2
-    direction = (covariance - squares / trace * torch.eye(covariance.shape[1], device=x.device)) / trace
+    direction = (covariance - squares / trace * identity) / trace
     push = (centred @ direction.to(x.dtype)).transpose(0, 1).reshape(x.shape)
     scale = too_uneven * settings[1] * _norm(gradient) / (_norm(push) + _TINY)
     return torch.addcmul(gradient, push, scale.to(gradient.dtype))

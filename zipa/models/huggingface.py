@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zipa.audio.waveform import Waveform
 from zipa.errors import ZipaError
-from zipa.hub import reaching
+from zipa.hub import patiently, reaching
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Settings
 
@@ -31,8 +31,17 @@ def read_pretrained(name: str) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    try:  # a compute node may have no network, and then waits long for it
+        return _read(name, local_files_only=True)
+    except ZipaError:
+        return patiently(partial(_read, name))
+
+
+def _read(name: str, local_files_only: bool = False) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
+    import transformers
+
     with reaching(name, "pass a folder that holds the model"):
-        settings = transformers.AutoConfig.from_pretrained(name)
+        settings = transformers.AutoConfig.from_pretrained(name, local_files_only=local_files_only)
         if (
             not hasattr(settings, "conv_stride")
             or getattr(settings, "add_adapter", False)
@@ -40,13 +49,13 @@ def read_pretrained(name: str) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
         ):
             raise ZipaError(f"{name} is a {settings.model_type} model, not one of the wav2vec2 type")
         settings.update(_WITHOUT)
-        model = transformers.AutoModel.from_pretrained(name, config=settings)
-        normalise = transformers.AutoFeatureExtractor.from_pretrained(name).do_normalize
+        model = transformers.AutoModel.from_pretrained(name, config=settings, local_files_only=local_files_only)
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, local_files_only=local_files_only)
     kept = {
         key: value for key, value in settings.to_dict().items() if key not in ("transformers_version", "_name_or_path")
     }
     weights = {f"model.{key}": tensor for key, tensor in model.state_dict().items()}
-    return HuggingFaceConfig(json.dumps(kept, sort_keys=True), normalise), weights
+    return HuggingFaceConfig(json.dumps(kept, sort_keys=True), extractor.do_normalize), weights
 
 
 class _OwnLengthNorm(nn.Module):

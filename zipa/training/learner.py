@@ -12,7 +12,7 @@ from zipa.models.model import PhoneModel
 from zipa.models.schedule import REFERENCE_BATCH_SECONDS
 from zipa.training.config import TrainConfig
 from zipa.training.optim import Adam, FlatOptimiser, ScaledAdam, ScaledMuon, learning_rate
-from zipa.training.passes import Passes, Phase
+from zipa.training.passes import Passes, Phase, is_out_of_memory
 
 _PROJECTIONS = "projection", "model.feature_projection"
 """The layer after the front end, in an E-Branchformer and in a model of Transformers."""
@@ -57,8 +57,8 @@ class Learner:
         """Before the first step: choose the path, and try the batches that need most memory."""
         try:
             self.passes.prepare(hardest, steps_left)
-        except (torch.OutOfMemoryError, RuntimeError) as error:
-            if not isinstance(error, torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
                 raise
             raise ZipaError(
                 f"a batch does not fit in memory; lower --max-duration from {self.config.max_duration:g} "

@@ -81,16 +81,17 @@ class FlatOptimiser(ABC):
         device = tensors[0].device
         self._clipping = clipping
         self._scales = torch.tensor([(scales or {}).get(tensor, 1.0) for tensor in tensors], device=device)
-        self._sizes = torch.tensor([tensor.numel() for tensor in tensors], device=device)
-        self._rows = (self._sizes + _ROW - 1) // _ROW
-        self._owner = torch.repeat_interleave(self._rows)
+        sizes = torch.tensor([tensor.numel() for tensor in tensors])
+        row_counts = (sizes + _ROW - 1) // _ROW
+        owner = torch.repeat_interleave(row_counts)
+        self._sizes, self._rows, self._owner = (x.to(device) for x in (sizes, row_counts, owner))
         self._is_scalar = self._sizes == 1
-        self._scalar_rows = self._is_scalar[self._owner].nonzero()[:, 0]
-        slab_rows = _SLAB_ROWS[device.type]
+        self._scalar_rows = (sizes == 1)[owner].nonzero()[:, 0].to(device)
+        slab_rows = _SLAB_ROWS["cpu" if device.type == "cpu" else "cuda"]
         self._slabs = [slice(i, i + slab_rows) for i in range(0, len(self._owner), slab_rows)]
 
         self._weights, self._gradients = (torch.zeros(len(self._owner), _ROW, device=device) for _ in range(2))
-        rows = self._rows.tolist()
+        rows = self._row_counts = row_counts.tolist()
         for tensor, weights, gradients in zip(
             tensors, self._weights.split(rows), self._gradients.split(rows), strict=True
         ):
@@ -243,7 +244,7 @@ class ScaledMuon(ScaledAdam):
 
     def _further_state(self) -> dict[str, Tensor]:
         alike = defaultdict(list)
-        for shape, rows in zip(self._shapes, torch.arange(len(self._owner)).split(self._rows.tolist()), strict=True):
+        for shape, rows in zip(self._shapes, torch.arange(len(self._owner)).split(self._row_counts), strict=True):
             if len(shape) > 1 and min(shape[0], shape[1]) >= _NARROWEST_MATRIX:
                 alike[shape[0], shape[1:].numel()].append(rows)
         self._matrices = {shape: torch.stack(rows).to(self._owner.device) for shape, rows in alike.items()}

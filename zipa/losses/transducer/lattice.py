@@ -35,14 +35,7 @@ def sum_over_paths(
 class _SumOverPaths(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
-        contiguous = [tensor.detach().contiguous() for tensor in inputs]
-        if not inputs[0].is_cpu and _gpu_sweep_works(inputs[0].device):
-            from zipa.losses.transducer.lattice_gpu import sweep_on_gpu
-
-            score, blank_use, symbol_use = sweep_on_gpu(*contiguous)
-        else:
-            results = _sweep_on_cpu(*(tensor.cpu() for tensor in contiguous))
-            score, blank_use, symbol_use = (tensor.to(inputs[0].device) for tensor in results)
+        score, blank_use, symbol_use = _sweep_anywhere(*(tensor.detach().contiguous() for tensor in inputs))
         ctx.save_for_backward(blank_use, symbol_use)
         ctx.mark_non_differentiable(blank_use, symbol_use)
         ctx.set_materialize_grads(False)
@@ -52,6 +45,15 @@ class _SumOverPaths(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor, *_: None) -> tuple[Tensor | None, ...]:
         blank_use, symbol_use = ctx.saved_tensors
         return blank_use * gradient[:, None, None], symbol_use * gradient[:, None, None], None, None, None
+
+
+def _sweep_anywhere(*inputs: Tensor) -> tuple[Tensor, ...]:
+    device = inputs[0].device
+    if device.type == "cuda" and _gpu_sweep_works(device):
+        from zipa.losses.transducer.lattice_gpu import sweep_on_gpu
+
+        return sweep_on_gpu(*inputs)
+    return tuple(tensor.to(device) for tensor in _sweep_on_cpu(*(tensor.cpu() for tensor in inputs)))
 
 
 @cache

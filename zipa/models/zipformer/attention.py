@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from zipa.models.constraints import Balancer, ScorePenalty, Whitener
 from zipa.models.encoder import valid_frames
 from zipa.models.zipformer.config import ZipformerConfig
-from zipa.models.zipformer.parts import Skip, constrained, rising, small_linear
+from zipa.models.zipformer.parts import Noise, Skip, constrained, rising, small_linear
 
 
 def relative_positions(frames: int, dim: int, device: torch.device) -> Tensor:
@@ -64,13 +64,13 @@ class AttentionWeights(nn.Module):
         self.softmax = RelativeSoftmax(config)
         self.skip_position = Skip(config, ((0, 0.5), (4000, 0.0)))
 
-    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor, noise: Noise | None) -> Tensor:
         """Return (batch, head, query time, key time)."""
         batch, frames, _ = x.shape
         queries, keys, position_queries = self.input(x).split(self.widths, dim=-1)
         queries = queries.view(batch, frames, self.heads, -1).transpose(1, 2)
         keys = self.constrain_keys(keys).view(batch, frames, self.heads, -1).transpose(1, 2).contiguous()
-        position_queries = self.skip_position(position_queries).view(batch, frames, self.heads, -1)
+        position_queries = self.skip_position(position_queries, noise).view(batch, frames, self.heads, -1)
         by_offset = self.position(positions).view(2 * frames - 1, self.heads, -1).permute(1, 2, 0)
         return self.softmax(queries @ keys.transpose(2, 3), position_queries, by_offset, lengths)
 
@@ -103,12 +103,12 @@ class NonlinearAttention(nn.Module):
             config, Whitener(rising(5.0, 3.0)), Balancer((0.3, 0.7), (((0, 0.004), (4000, 0.02)), 100.0), rate=0.05)
         )
 
-    def forward(self, x: Tensor, weights: Tensor, valid: Tensor) -> Tensor:
+    def forward(self, x: Tensor, weights: Tensor, lengths: Tensor, noise: Noise | None) -> Tensor:
         gate, values, output_gate = self.input(x).chunk(3, dim=-1)
         values = self.constrain_values(values) * self.constrain_gate(gate).tanh()
-        attended = weights[:, 0] @ values
-        if (keep := self.skip_weights.draw(attended)) is not None:
+        first_head = weights[:, 0]
+        if (keep := self.skip_weights.draw(values, noise)) is not None:
             # Attending evenly now and then teaches this module to sum up the whole utterance.
-            evenly = (valid / valid.sum(1, keepdim=True)).mT.to(values.dtype) @ values
-            attended = torch.addcmul(evenly * (1 - keep), attended, keep)
-        return self.constrain_output(self.output(attended * output_gate))
+            evenly = valid_frames(lengths, x.shape[1]) / lengths[:, None]
+            first_head = torch.where(keep > 0, first_head, evenly[:, None].to(weights.dtype))
+        return self.constrain_output(self.output((first_head @ values) * output_gate))

@@ -11,7 +11,7 @@ from zipa.models.encoder import Encoder, Tap, valid_frames
 from zipa.models.zipformer.attention import relative_positions
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.models.zipformer.front_end import ConvNeXtFrontEnd, LightFrontEnd, front_end_lengths
-from zipa.models.zipformer.layer import Layer
+from zipa.models.zipformer.layer import Layer, LayerContext
 from zipa.models.zipformer.parts import Bypass, Downsample, Skip
 
 _WARM_UP_BATCHES = 4000
@@ -35,19 +35,23 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor, keep_upper: Tensor | None) -> Tensor:
         """`keep_upper` is (batch, 1, 2): whether to use each half of the channels beyond `unmasked_dim`."""
+        entering, x, context = self.enter(x, lengths, keep_upper)
+        for layer in self.layers:
+            x = layer(x, context)
+        return self.leave(entering, x) if self.factor > 1 else x
+
+    def enter(self, x: Tensor, lengths: Tensor, keep_upper: Tensor | None) -> tuple[Tensor, Tensor, LayerContext]:
+        """`x` at this stack's width; the same at its rate too; and what its layers need beside."""
         x = entering = x if x.shape[-1] == self.dim else F.pad(x, (0, self.dim - x.shape[-1]))
         if self.factor > 1:
             x, lengths = self.downsample(x, lengths)
         valid = valid_frames(lengths, x.shape[1])[..., None].to(x.dtype)
         positions = self.position_dropout(relative_positions(x.shape[1], self.position_dim, x.device))
         mask = self._channel_mask(keep_upper)
-        x = x if mask is None else x * mask
-        for layer in self.layers:
-            x = layer(x, positions, lengths, valid)
-            x = x if mask is None else x * mask
-        if self.factor > 1:
-            x = self.bypass(entering, x.repeat_interleave(self.factor, dim=1)[:, : entering.shape[1]])
-        return x
+        return entering, x if mask is None else x * mask, LayerContext(positions, lengths, valid, mask)
+
+    def leave(self, entering: Tensor, x: Tensor) -> Tensor:
+        return self.bypass(entering, x.repeat_interleave(self.factor, dim=1)[:, : entering.shape[1]])
 
     def _channel_mask(self, keep_upper: Tensor | None) -> Tensor | None:
         upper = self.dim - self.unmasked_dim
@@ -76,7 +80,7 @@ class Zipformer(Encoder):
 
     def forward(self, features: Tensor, lengths: Tensor, tap: Tap | None = None) -> tuple[Tensor, Tensor]:
         x, lengths = self.front_end(features, lengths), front_end_lengths(lengths)
-        keep_upper = self.skip_channels.draw(x, 2)
+        keep_upper = self.skip_channels.draw(x, channels=2)
         if keep_upper is not None:
             keep_upper = keep_upper.cummin(-1).values  # the top half goes whenever the half below it does
         outputs = []

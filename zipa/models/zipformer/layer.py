@@ -1,5 +1,7 @@
 """One Zipformer layer: about two Conformer layers that share their attention weights."""
 
+from typing import NamedTuple
+
 from torch import Tensor, nn
 
 from zipa.models.constraints import Balancer, Whitener
@@ -12,6 +14,7 @@ from zipa.models.zipformer.parts import (
     BiasNorm,
     Bypass,
     ChannelDropout,
+    Noise,
     Skip,
     add_kept,
     constrained,
@@ -19,6 +22,9 @@ from zipa.models.zipformer.parts import (
     small_linear,
 )
 from zipa.models.zipformer.swoosh import swoosh_l, swoosh_r
+
+_SKIPS = 8
+"""How many times a layer, with its modules, draws whether to skip something."""
 
 
 class FeedForward(nn.Module):
@@ -31,9 +37,9 @@ class FeedForward(nn.Module):
         self.output = small_linear(hidden, dim, 0.1)
         self.constrain_output = constrained(config, Whitener(rising(7.5)), *on_output)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         hidden = self.constrain_hidden(self.input(x))
-        return self.constrain_output(self.activation.into(self.output, hidden, self.dropout.scales(hidden)))
+        return self.constrain_output(self.activation.into(self.output, hidden, self.dropout.scales(hidden, noise)))
 
 
 class Convolution(nn.Module):
@@ -54,6 +60,17 @@ class Convolution(nn.Module):
         values, gate = self.input(x).chunk(2, dim=-1)
         x = values * self.constrain_gate(gate).sigmoid() * valid.to(values.dtype)
         return self.activation.into(self.output, self.constrain_hidden(self.depthwise(x)))
+
+
+class LayerContext(NamedTuple):
+    """What is the same for all the layers of a stack."""
+
+    positions: Tensor
+    lengths: Tensor
+    valid: Tensor
+    """(batch, time, 1), with 0 for padding."""
+    channel_mask: Tensor | None
+    """(batch, 1, channels), with 0 for the channels that are left out in this step."""
 
 
 class Layer(nn.Module):
@@ -82,22 +99,26 @@ class Layer(nn.Module):
         self.skip_mixing = Skip(config, ((0, 0.2), (4000, 0.05), (16_000, 0.0)))
         self.skip_feed_forward = Skip(config, ((0, 0.1), (4000, 0.01), (50_000, 0.0)))
         self.skip_layer = Skip(config, skip_rate)
+        feed_forwards = self.feed_forward1, self.feed_forward2, self.feed_forward3
+        self.noise_count = _SKIPS + sum(module.input.out_features for module in feed_forwards)
 
-    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor, valid: Tensor) -> Tensor:
-        """`valid` is (batch, time, 1), with 0 for padding."""
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        positions, lengths, valid, channel_mask = context
         entering = x
-        weights = self.attention_weights(x, positions, lengths)
-        attend = self.skip_mixing.draw(x)
+        noise = Noise(x, self.noise_count) if self.skip_layer.acts else None
+        weights = self.attention_weights(x, positions, lengths, noise)
+        attend = self.skip_mixing.draw(x, noise)
 
-        x = x + self.feed_forward1(x)
-        x = add_kept(x, self.nonlinear_attention(x, weights, valid), attend)
+        x = x + self.feed_forward1(x, noise)
+        x = add_kept(x, self.nonlinear_attention(x, weights, lengths, noise), attend)
         x = add_kept(x, self.attention1(x, weights), attend)
-        x = add_kept(x, self.convolution1(x, valid), self.skip_mixing.draw(x))
-        x = add_kept(x, self.feed_forward2(x), self.skip_feed_forward.draw(x))
+        x = add_kept(x, self.convolution1(x, valid), self.skip_mixing.draw(x, noise))
+        x = add_kept(x, self.feed_forward2(x, noise), self.skip_feed_forward.draw(x, noise))
         x = self.middle_bypass(entering, x)
 
         x = add_kept(x, self.attention2(x, weights), attend)
-        x = add_kept(x, self.convolution2(x, valid), self.skip_mixing.draw(x))
-        x = add_kept(x, self.feed_forward3(x), self.skip_feed_forward.draw(x))
-        x = self.bypass(entering, self.norm(self.constrain_sum(x)), self.skip_layer.draw(x))
-        return self.constrain_output(x)
+        x = add_kept(x, self.convolution2(x, valid), self.skip_mixing.draw(x, noise))
+        x = add_kept(x, self.feed_forward3(x, noise), self.skip_feed_forward.draw(x, noise))
+        x = self.bypass(entering, self.norm(self.constrain_sum(x)), self.skip_layer.draw(x, noise))
+        x = self.constrain_output(x)
+        return x if channel_mask is None else x * channel_mask

@@ -28,6 +28,17 @@ def constrained(config: ZipformerConfig, *constraints: nn.Module) -> nn.Module:
     return nn.Sequential(*constraints) if config.constraints else nn.Identity()
 
 
+class Noise:
+    """Uniform random numbers for each utterance. A layer's are drawn in one operation, and handed out in turn."""
+
+    def __init__(self, x: Tensor, count: int) -> None:
+        self._left = torch.rand(x.shape[0], 1, count, device=x.device)
+
+    def take(self, count: int) -> Tensor:
+        taken, self._left = self._left[..., :count], self._left[..., count:]
+        return taken
+
+
 class Skip(nn.Module):
     """Draws, for each utterance, whether something is used in this step."""
 
@@ -37,27 +48,31 @@ class Skip(nn.Module):
         corners = [(0.0, rate)] if isinstance(rate, int | float) else rate
         self.rate = Schedule([(count, value * config.dropout) for count, value in corners])
 
-    def draw(self, x: Tensor, channels: int = 1) -> Tensor | None:
-        """Ones and zeros of shape (batch, 1, channels), or None when nothing is skipped."""
-        if not (self.enabled and self.training):
-            return None
-        return (torch.rand(x.shape[0], 1, channels, device=x.device) >= self.rate.values).to(x.dtype)
+    @property
+    def acts(self) -> bool:
+        return self.enabled and self.training
 
-    def forward(self, x: Tensor) -> Tensor:
-        keep = self.draw(x)
+    def draw(self, x: Tensor, noise: Noise | None = None, channels: int = 1) -> Tensor | None:
+        """Ones and zeros of shape (batch, 1, channels), or None when nothing is skipped."""
+        if not self.acts:
+            return None
+        return ((noise or Noise(x, channels)).take(channels) >= self.rate.values).to(x.dtype)
+
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        keep = self.draw(x, noise)
         return x if keep is None else x * keep
 
 
 class ChannelDropout(Skip):
     """Dropout that drops a channel at all times of an utterance."""
 
-    def scales(self, x: Tensor) -> Tensor | None:
+    def scales(self, x: Tensor, noise: Noise | None = None) -> Tensor | None:
         """(batch, 1, channels), in float32."""
-        keep = self.draw(x, x.shape[-1])
+        keep = self.draw(x, noise, x.shape[-1])
         return None if keep is None else keep / (1 - self.rate.values)
 
-    def forward(self, x: Tensor) -> Tensor:
-        scales = self.scales(x)
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        scales = self.scales(x, noise)
         return x if scales is None else x * scales.to(x.dtype)
 
 

@@ -1,0 +1,66 @@
+"""How many kernels a GPU would launch in a steady training step, beside the `zipformer` package. It needs no GPU.
+
+Generated and library kernels count alike, and CUDA graphs earn nothing. Both steps are in bf16, as on an H100. Ours
+includes filterbanks and SpecAugment, and the peer is handed finished features.
+"""
+
+from collections import Counter
+
+import click
+import numpy as np
+import torch
+from counting import Launches, as_on_an_h100
+from material import LATE_BATCH_COUNT, batch_of, labels_of
+from peer import peer_learner
+
+from zipa.ipa.tokens import zipa_tokens
+from zipa.models.model import PhoneModel
+from zipa.models.schedule import REFERENCE_BATCH_SECONDS, Periodic
+from zipa.training.config import load_config
+from zipa.training.learner import Learner
+from zipa.training.paths import compiled_path
+
+_CPU = torch.device("cpu")
+_CUT_SECONDS = 7.4
+"""IPAPack++'s mean."""
+
+
+@click.command()
+@click.option("--config", "preset", default="cr-ctc-small")
+@click.option("--seconds", default=62.5, help="In the batch that the kernels are chosen for.")
+@click.argument("overrides", nargs=-1)
+def main(preset: str, seconds: float, overrides: list[str]) -> None:
+    config = load_config(preset, ["precision=bf16", *overrides])
+    model = PhoneModel(config.model, zipa_tokens())
+    batch = batch_of(_CUT_SECONDS * np.linspace(1, 0.9, max(2, round(seconds / _CUT_SECONDS))))
+    learner = Learner(model, config, _CPU)
+
+    ours: Counter[str] = Counter()
+    with as_on_an_h100(ours, sources=[]):
+        learner.optimiser = type(learner.optimiser)(model.parameters())  # again, with a GPU's slabs
+        learner.passes.path = compiled_path(model, config, cuda_graphs=False)
+        learner.optimiser.steps = LATE_BATCH_COUNT + 1
+        with Launches(ours):
+            for _ in range(Periodic.PERIOD):  # in which each block's constraints act once
+                learner.step([batch], LATE_BATCH_COUNT * REFERENCE_BATCH_SECONDS)
+    if not learner.passes.path.compiled:
+        raise click.ClickException("the blocks did not compile")
+
+    short = batch_of(np.linspace(2, 1.8, 3))  # the peer's count does not depend on the size of a batch
+    inputs = *model.features(short.waveforms, short.samples), labels_of(short)
+    peer_step = peer_learner(config, len(model.tokens), _CPU, LATE_BATCH_COUNT)
+    theirs: Counter[str] = Counter()
+    with as_on_an_h100(theirs, sources=[]), Launches(theirs):
+        peer_step(*inputs)  # which makes the optimiser's state
+        theirs.clear()
+        for _ in range(Periodic.PERIOD):
+            peer_step(*inputs)
+
+    for name, counts in (("zipa", ours), ("zipformer", theirs)):
+        commonest = ", ".join(f"{kind} {count / Periodic.PERIOD:,.0f}" for kind, count in counts.most_common(12))
+        print(f"{name}: {counts.total() / Periodic.PERIOD:,.0f} kernels a step ({commonest}, ...)")
+    print(f"{preset}, zipformer's kernels ÷ ours: {theirs.total() / ours.total():.2f}")
+
+
+if __name__ == "__main__":
+    main()
