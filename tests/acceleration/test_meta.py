@@ -1,5 +1,7 @@
 """A step of every full-size preset on the meta device, which shows what would stall or break a GPU."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -55,7 +57,7 @@ def stand_ins(monkeypatch):
     monkeypatch.setattr(F, "ctc_loss", ctc_loss)
     monkeypatch.setattr(lattice, "_sweep_anywhere", sweep)
     monkeypatch.setattr(torch, "segment_reduce", lambda x, _, lengths, unsafe: x.new_empty(lengths.shape))
-    monkeypatch.setattr("zipa.training.passes.autocast", lambda *_: torch.autocast("cpu", enabled=False))
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
 
 
 def watched_step(config):

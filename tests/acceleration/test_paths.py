@@ -20,6 +20,16 @@ from zipa.training.learner import Learner
 from zipa.training.paths import fast_paths
 
 REGULARISED = "model.encoder.constraints=true", "model.encoder.dropout=1", "augment.start=0"
+SIZES = {"layers": 1, "dims": 32, "downsampling": 2, "feedforward_dims": 32, "unmasked_dims": 16, "heads": 2}
+    "layers": 1,
+    "dims": 32,
+    "downsampling": 2,
+    "feedforward_dims": 32,
+    "unmasked_dims": 16,
+    "heads": 2,
+    "kernels": 7,
+}
+ONE_LAYER = [f"model.encoder.{name}=[{size}]" for name, size in (SIZES | {"kernels": 7}).items()]
 BATCH = collate([speak("aiuaiuaiuaiu"), speak("iuaiuai")], [[5, 6, 7, 8, 9, 10], [6, 7, 8]])
 
 
@@ -124,9 +134,9 @@ def test_compiled_blocks_agree_serve_every_shape_and_give_way_if_they_fail(compi
         return lambda *inputs: graph(*inputs) if not calls else calls.pop()()
 
     compiler(back_end)
-    learner = prepared("cr-ctc-tiny", *MICRO, *REGULARISED, "compile=true")
+    learner = prepared("cr-ctc-tiny", *ONE_LAYER, *REGULARISED, "compile=true")
     count = len(graphs)
-    for cuts, phones in ((5, 9), (2, 31), (3, 17), (8, 8)):
+    for cuts, phones in ((5, 9), (2, 31), (3, 17), (7, 8)):  # from 16 rows on, a CPU convolves by another method
         learner.step([collate([speak("ai" * phones)] * cuts, [[5, 6]] * cuts)], 0.0)
     assert learner.passes.path.name == "compiled blocks" and len(graphs) == count > 0
 
@@ -164,6 +174,6 @@ def test_compilers_keep_their_caches_on_the_node_unless_told_otherwise(monkeypat
 
 @pytest.mark.parametrize("preset", [pytest.param(name, marks=on_gpu) for name in ("cr-ctc-tiny", "transducer-tiny")])
 def test_a_gpu_trains_in_cuda_graphs(preset):
-    learner = prepared(preset, *MICRO, *REGULARISED, "precision=bf16", device="cuda")
+    learner = prepared(preset, *ONE_LAYER, *REGULARISED, "precision=bf16", device="cuda")
     norms = [learner.step([BATCH], 0.0)[1] for _ in range(12)]
     assert learner.passes.path.name == "compiled blocks in CUDA graphs" and torch.stack(norms).isfinite().all()

@@ -1,12 +1,15 @@
 """The fast paths against the plain ones, and a GPU against the originals' outputs."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
+from commands import call
 from devices import each_device, on_gpu
 from experiments import log, weights
 from outside import assert_matches, golden, shared
-from synthetic import random_phones, speak
+from synthetic import MICRO, random_phones, speak
 
 import zipa
 
@@ -66,3 +69,29 @@ def test_a_model_learns_in_bf16(config, device, train):
     random = np.random.default_rng(0)
     long = np.concatenate([speak(random_phones(random, 6), random) for _ in range(60)])
     assert zipa.load(folder, device).transcribe(long).text == zipa.load(folder, "cpu").transcribe(long).text
+
+
+@needs_a_gpu
+def test_nccl_sums_over_all_gpus(device, tmp_path):
+    script = tmp_path / "sum.py"
+    script.write_text(
+        "import torch, torch.distributed as dist\n"
+        "dist.init_process_group('nccl')\n"
+        "torch.cuda.set_device(dist.get_rank())\n"
+        "dist.all_reduce(ones := torch.ones(1 << 20, device='cuda'))\n"
+        "assert ones.eq(dist.get_world_size()).all()\n"
+        "print('summed')\n"
+        "dist.destroy_process_group()\n"
+    )
+    output, _ = call(sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=gpu", script)
+    assert output.count("summed") == torch.cuda.device_count()
+
+
+@needs_a_gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_make_the_steps_of_one(device, corpus, tmp_path):
+    for ranks in ("1", "2"):
+        options = "--config=cr-ctc-tiny", "--data", corpus, "--exp-dir", tmp_path / ranks, "--world-size", ranks
+        call(sys.executable, "-m", "zipa", "train", *options, "--device", device, *MICRO, "max_steps=8", "log_every=1")
+    one, two = ([entry["loss"] for entry in log(tmp_path / ranks)] for ranks in ("1", "2"))
+    assert two == pytest.approx(one, rel=0.1)

@@ -11,7 +11,7 @@ _TOLERANCE = 0.02
 """Of a result's norm."""
 _ROUNDINGS = 4
 """A fast path may also be this many times as far from float32 as the plain model is in the same precision."""
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE = 1e-5
 """Of the typical result's size. A gradient that should be zero holds nothing but rounding errors."""
 
 

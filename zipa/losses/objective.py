@@ -90,9 +90,8 @@ class Objective(nn.Module):
             losses["intermediate"] = _intermediate_loss(inner, self.model.encoder.stage_lengths(lengths), *targets)
         on_device = label_lengths.to(features.device, non_blocking=True)
         if self.model.decoder:
-            losses["decoder"] = self.model.decoder(
-                frames, frame_lengths, labels, on_device, self.config.label_smoothing
-            )
+            smoothing = self.config.label_smoothing
+            losses["decoder"] = self.model.decoder(frames, frame_lengths, labels, on_device, smoothing)
         if self.model.transducer:
             losses["simple"], losses["pruned"] = self._transducer_losses(frames, frame_lengths, labels, on_device)
         return {name: loss.sum() / views for name, loss in losses.items()}
