@@ -13,6 +13,9 @@ _ROUNDINGS = 4
 """A fast path may also be this many times as far from float32 as the plain model is in the same precision."""
 _NEGLIGIBLE = 1e-5
 """Of the typical result's size. A gradient that should be zero holds nothing but rounding errors."""
+_SAMPLED_ENTRIES = 4096
+_FEWEST_ENTRIES = 32
+"""Smaller gradients are compared together: by chance, one number may have almost no rounding error."""
 
 
 def disagreement(fast: Results, plain: Results, exact: Results) -> str | None:
@@ -29,9 +32,17 @@ def disagreement(fast: Results, plain: Results, exact: Results) -> str | None:
     return f"{list(exact)[worst]} differs by {errors[worst] / sizes[worst]:.0%}"
 
 
-def sample(x: Tensor, count: int = 4096) -> Tensor:
-    """About `count` entries of `x`, then one for its norm. Whole gradients would take as much memory as the model."""
-    stride = x.numel() // count | 1
+def sampled(gradients: Results) -> dict[str, Tensor]:
+    """What is compared of each parameter's gradient. All of them would take as much memory as the model."""
+    found = {f"the gradient of {name}": _sample(x) for name, x in gradients.items() if x.numel() >= _FEWEST_ENTRIES}
+    if small := [x.flatten() for x in gradients.values() if x.numel() < _FEWEST_ENTRIES]:
+        found["the gradient of the smallest parameters"] = torch.cat(small)
+    return found
+
+
+def _sample(x: Tensor) -> Tensor:
+    """Evenly spaced entries, then one for the norm of all."""
+    stride = x.numel() // _SAMPLED_ENTRIES | 1
     return torch.cat([x.flatten()[::stride], x.norm()[None] / stride**0.5])
 
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zipa.acceleration.comparison import Results, disagreement, sample
+from zipa.acceleration.comparison import Results, disagreement, sampled
 from zipa.acceleration.gpu import attention_without_planning, keep_caches_on_the_node
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import HOP
@@ -142,7 +142,7 @@ class Passes:
         path.turns.set_all(due)
         losses = self._run(path, batch, _LATE, precision)
         results = {f"the {name} loss": loss for name, loss in losses.items() if name != "loss"}
-        return results | {f"the gradient of {name}": sample(x) for name, x in gradients.items()}
+        return results | sampled(gradients)
 
     def _run(self, path: Path, batch: Batch, phase: Phase, precision: str) -> dict[str, Tensor]:
         extractor, device = self._model.features, self._device
