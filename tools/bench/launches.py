@@ -5,6 +5,7 @@ includes filterbanks and SpecAugment, and the peer is handed finished features.
 """
 
 from collections import Counter
+from pathlib import Path
 
 import click
 import numpy as np
@@ -28,15 +29,17 @@ _CUT_SECONDS = 7.4
 @click.command()
 @click.option("--config", "preset", default="cr-ctc-small")
 @click.option("--seconds", default=62.5, help="In the batch that the kernels are chosen for.")
+@click.option("--keep", type=Path, help="A folder for the generated code.")
 @click.argument("overrides", nargs=-1)
-def main(preset: str, seconds: float, overrides: list[str]) -> None:
+def main(preset: str, seconds: float, keep: Path | None, overrides: list[str]) -> None:
     config = load_config(preset, ["precision=bf16", *overrides])
     model = PhoneModel(config.model, zipa_tokens())
     batch = batch_of(_CUT_SECONDS * np.linspace(1, 0.9, max(2, round(seconds / _CUT_SECONDS))))
     learner = Learner(model, config, _CPU)
 
     ours: Counter[str] = Counter()
-    with as_on_an_h100(ours, sources=[]):
+    sources: list[str] = []
+    with as_on_an_h100(ours, sources):
         learner.optimiser = type(learner.optimiser)(model.parameters())  # again, with a GPU's slabs
         learner.passes.path = compiled_path(model, config, cuda_graphs=False)
         learner.optimiser.steps = LATE_BATCH_COUNT + 1
@@ -45,6 +48,10 @@ def main(preset: str, seconds: float, overrides: list[str]) -> None:
                 learner.step([batch], LATE_BATCH_COUNT * REFERENCE_BATCH_SECONDS)
     if not learner.passes.path.compiled:
         raise click.ClickException("the blocks did not compile")
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
+        for number, source in enumerate(sources):
+            (keep / f"graph_{number}.py").write_text(source)
 
     short = batch_of(np.linspace(2, 1.8, 3))  # the peer's count does not depend on the size of a batch
     inputs = *model.features(short.waveforms, short.samples), labels_of(short)

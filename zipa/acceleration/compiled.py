@@ -21,6 +21,7 @@ _OPTIONS = {
     "combo_kernel_max_num_nodes": 48,
     "combo_kernel_allow_mixed_sizes": 2,
     "combo_kernel_peak_memory_pct_threshold": None,
+    "triton.persistent_reductions": False,  # which such a launch cannot hold when their length varies
     # Our channels already come last, and this pass fails on shapes that vary.
     "layout_optimization": False,
     "triton.cudagraph_dynamic_shape_warn_limit": None,
