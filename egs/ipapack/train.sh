@@ -19,6 +19,13 @@ for name in "${size[@]}"; do
 done
 mapfile -t size < <(printf '%s\n' "${size[@]}" | sort -u) # large first: the labels are the first teacher's
 
+# Labels from before ZIPA's rule was the default keep their own, or their students would be trained again.
+earlier_rule=$exp_dir/.earlier-filter
+if [[ -e $exp_dir/pseudo/report.json ]] && ! grep --quiet paper_filters "$exp_dir/pseudo/report.json"; then
+  touch "$earlier_rule"
+fi
+if [[ -e $earlier_rule && " $*" != *" --filter"* ]]; then filter=; fi
+
 # Days on one A100: ZIPA's own, with an A40 counted as half of one. A student's go by the audio that it sees.
 cost=([cr-ctc-large]=8 [transducer-large]=8 [cr-ctc-small]=3 [transducer-small]=2.5)
 cost+=([student-large]=4.5 [student-small]=2.4 [plus-large]=8 [plus-small]=3)

@@ -1,5 +1,6 @@
 """Each fused module against the plain one that it derives from, forward and backward."""
 
+import platform
 from collections import Counter
 
 import pytest
@@ -11,7 +12,7 @@ from zipa.acceleration import loops
 from zipa.acceleration.fused import FUSED
 from zipa.acceleration.int8 import Int8Linear
 from zipa.acceleration.twin import twin
-from zipa.models.constraints import Balancer
+from zipa.models.constraints import Balancer, Whitener
 from zipa.models.convolution import Depthwise1d, Depthwise2d
 from zipa.models.zipformer.attention import RelativeSoftmax
 from zipa.models.zipformer.config import ZipformerConfig
@@ -97,6 +98,14 @@ def test_balancer(compare, dtype):
     balancer = Balancer((0.6, 0.7), (3.0, 4.0))
     balancer.due = True
     compare(balancer, [torch.randn(3, 41, 30)], dtype, "_moments _push", lambda module, x: module(x[..., :20]))
+
+
+@pytest.mark.parametrize(("limit", "groups"), [(1.1, 1), (1.1, 2), (1000.0, 1)])
+def test_whitener(compare, limit, groups, monkeypatch):
+    monkeypatch.setattr("zipa.acceleration.products._mkl_is_slow", lambda: platform.machine() == "x86_64")
+    whitener = Whitener(limit, strength=1.0, groups=groups)
+    whitener.due = True
+    compare(whitener, [torch.randn(3, 1001, 1) + torch.randn(3, 1001, 192)], torch.float32, "")
 
 
 @on_x86

@@ -1,5 +1,7 @@
 """Choosing between a fast path and the plain model."""
 
+import signal
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from experiments import weights
 from synthetic import MICRO, random_model, speak
 
 from zipa.acceleration import compiled, loops
+from zipa.acceleration.comparison import disagreement
 from zipa.acceleration.gpu import keep_caches_on_the_node
 from zipa.acceleration.kernels import with_kernels
 from zipa.acceleration.twin import twin
@@ -21,14 +24,6 @@ from zipa.training.paths import fast_paths
 
 REGULARISED = "model.encoder.constraints=true", "model.encoder.dropout=1", "augment.start=0"
 SIZES = {"layers": 1, "dims": 32, "downsampling": 2, "feedforward_dims": 32, "unmasked_dims": 16, "heads": 2}
-    "layers": 1,
-    "dims": 32,
-    "downsampling": 2,
-    "feedforward_dims": 32,
-    "unmasked_dims": 16,
-    "heads": 2,
-    "kernels": 7,
-}
 ONE_LAYER = [f"model.encoder.{name}=[{size}]" for name, size in (SIZES | {"kernels": 7}).items()]
 BATCH = collate([speak("aiuaiuaiuaiu"), speak("iuaiuai")], [[5, 6, 7, 8, 9, 10], [6, 7, 8]])
 
@@ -177,3 +172,30 @@ def test_a_gpu_trains_in_cuda_graphs(preset):
     learner = prepared(preset, *ONE_LAYER, *REGULARISED, "precision=bf16", device="cuda")
     norms = [learner.step([BATCH], 0.0)[1] for _ in range(12)]
     assert learner.passes.path.name == "compiled blocks in CUDA graphs" and torch.stack(norms).isfinite().all()
+
+
+def test_a_signal_cuts_the_preparation_short(train, monkeypatch, tmp_path):
+    def endless(*_):
+        signal.raise_signal(signal.SIGUSR1)
+        pytest.fail("the preparation went on")
+
+    with monkeypatch.context() as changes:
+        changes.setattr(Learner, "prepare", endless)
+        assert "at step 0" in train("exp", "max_steps=2", expected=75)
+    assert (train("exp", "max_steps=2") / "model").exists()
+
+
+def test_a_gradient_of_zeros_is_never_put_down_to_rounding():
+    exact = {"weights": torch.randn(100), "bias": torch.randn(100)}
+    plain = {name: x + torch.randn(100) for name, x in exact.items()}
+    assert disagreement(plain, plain, exact) is None
+    assert "bias" in disagreement(plain | {"bias": torch.zeros(100)}, plain, exact)
+
+
+def test_inference_compiles_only_if_the_results_are_the_same(compiler):
+    engine = TorchEngine(random_model(), "cpu")
+    compiler("eager")
+    assert isinstance(engine._compiled(), compiled.RoundedShapes)
+    torch.compiler.reset()
+    compiler(lambda graph, _: lambda *inputs: [x * 2 if x.is_floating_point() else x for x in graph(*inputs)])
+    assert engine._compiled() is None

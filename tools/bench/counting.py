@@ -110,7 +110,7 @@ def as_on_an_h100(counts: Counter[str], sources: list[str]) -> Iterator[None]:
 
     group = ForeachKernelSchedulerNode.group_algorithm_for_combo_kernels
     sweep_on_cpu = lattice._sweep_on_cpu
-    settings = {"cpu_backend": "triton", "fx_graph_cache": False, "shape_padding": False}
+    settings = {"cpu_backend": "triton", "fx_graph_cache": False}
     changes: list[Any] = [
         torch._inductor.config.patch(settings),
         torch._functorch.config.patch(enable_autograd_cache=False),

@@ -4,6 +4,7 @@ Generated and library kernels count alike, and CUDA graphs earn nothing. Both st
 includes filterbanks and SpecAugment, and the peer is handed finished features.
 """
 
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from zipa.training.learner import Learner
 from zipa.training.paths import compiled_path
 
 _CPU = torch.device("cpu")
+_PEER_STEPS = 16
+"""Its constraints act at random."""
 _CUT_SECONDS = 7.4
 """IPAPack++'s mean."""
 
@@ -60,13 +63,16 @@ def main(preset: str, seconds: float, keep: Path | None, overrides: list[str]) -
     with as_on_an_h100(theirs, sources=[]), Launches(theirs):
         peer_step(*inputs)  # which makes the optimiser's state
         theirs.clear()
-        for _ in range(Periodic.PERIOD):
+        random.seed(0)
+        for _ in range(_PEER_STEPS):
             peer_step(*inputs)
 
-    for name, counts in (("zipa", ours), ("zipformer", theirs)):
-        commonest = ", ".join(f"{kind} {count / Periodic.PERIOD:,.0f}" for kind, count in counts.most_common(12))
-        print(f"{name}: {counts.total() / Periodic.PERIOD:,.0f} kernels a step ({commonest}, ...)")
-    print(f"{preset}, zipformer's kernels ÷ ours: {theirs.total() / ours.total():.2f}")
+    means = {}
+    for name, counts, steps in (("zipa", ours, Periodic.PERIOD), ("zipformer", theirs, _PEER_STEPS)):
+        means[name] = counts.total() / steps
+        commonest = ", ".join(f"{kind} {count / steps:,.0f}" for kind, count in counts.most_common(12))
+        print(f"{name}: {means[name]:,.0f} kernels a step ({commonest}, ...)")
+    print(f"{preset}, zipformer's kernels ÷ ours: {means['zipformer'] / means['zipa']:.2f}")
 
 
 if __name__ == "__main__":

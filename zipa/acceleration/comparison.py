@@ -10,7 +10,9 @@ Results = Mapping[str, Tensor]
 _TOLERANCE = 0.02
 """Of a result's norm."""
 _ROUNDINGS = 4
-"""A fast path may also be this many times as far from float32 as the plain model is in the same precision."""
+"""A result may also differ by this many times the plain model's own distance from float32."""
+_MOST_BY_ROUNDING = 0.25
+"""That distance is not all rounding on a GPU, where dropout's masks depend on the precision."""
 _NEGLIGIBLE = 1e-5
 """Of the typical result's size. A gradient that should be zero holds nothing but rounding errors."""
 _SAMPLED_ENTRIES = 4096
@@ -21,9 +23,10 @@ _FEWEST_ENTRIES = 32
 def disagreement(fast: Results, plain: Results, exact: Results) -> str | None:
     """In words, the worst difference that rounding does not explain. `exact` are the plain model's in float32."""
     sizes = torch.stack([_rms(exact[name]) for name in exact])
-    errors = torch.stack([_rms(fast[name] - exact[name]) for name in exact]).nan_to_num(torch.inf, torch.inf)
+    errors = torch.stack([_rms(fast[name] - plain[name]) for name in exact]).nan_to_num(torch.inf, torch.inf)
     rounding = torch.stack([_rms(plain[name] - exact[name]) for name in exact])
-    allowed = _TOLERANCE * sizes + _ROUNDINGS * rounding + _NEGLIGIBLE * sizes.median()
+    by_rounding = (_ROUNDINGS * rounding).minimum(_MOST_BY_ROUNDING * (sizes + sizes.median() / 10))
+    allowed = _TOLERANCE * sizes + by_rounding + _NEGLIGIBLE * sizes.median()
     if not allowed.isfinite().all():
         return "the plain model's results are not finite"
     if (errors <= allowed).all():

@@ -24,6 +24,7 @@ _OPTIONS = {
     "triton.persistent_reductions": False,  # which such a launch cannot hold when their length varies
     # Our channels already come last, and this pass fails on shapes that vary.
     "layout_optimization": False,
+    "shape_padding": False,  # which would add launches to the narrow products of attention
     "triton.cudagraph_dynamic_shape_warn_limit": None,
 }
 _MOST_VARIANTS = 64
@@ -36,8 +37,8 @@ _LEAST_ROWS, _LEAST_HOPS = 2, 64
 
 
 def with_compiled_blocks(model: PhoneModel, cuda_graphs: bool = False) -> PhoneModel:
-    """Compiling happens in the first pass. A CUDA graph is recorded for each shape, so those are then rounded up."""
-    fast = twin(model, {PhoneModel: RoundedShapes} if cuda_graphs else None)
+    """Compiling happens in the first pass. A CUDA graph is recorded for each shape, so shapes are rounded up."""
+    fast = twin(model, {PhoneModel: RoundedShapes})
     for block in fast.encoder.blocks():
         for module in block.modules():
             if type(module) is nn.Linear:

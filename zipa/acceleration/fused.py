@@ -9,7 +9,7 @@ from zipa.acceleration import loops
 from zipa.acceleration.int8 import Int8Linear
 from zipa.acceleration.products import OneDnnLinear, product, weight_gradient
 from zipa.acceleration.twin import Replacements
-from zipa.models.constraints import Balancer, ScorePenalty
+from zipa.models.constraints import Balancer, ScorePenalty, Whitener
 from zipa.models.convolution import Depthwise1d, Depthwise2d
 from zipa.models.zipformer.attention import RelativeSoftmax
 from zipa.models.zipformer.swoosh import Swoosh
@@ -131,6 +131,15 @@ class FusedBalancer(Balancer):
         return loops.push(gradient.contiguous(), x.contiguous(), at_zero, slope)
 
 
+class FusedWhitener(Whitener):
+    def gram(self, centred: Tensor) -> Tensor:
+        return weight_gradient(centred, centred)[None] if self.groups == 1 else super().gram(centred)
+
+    def push(self, gradient: Tensor, centred: Tensor, direction: Tensor, strength: Tensor) -> Tensor:
+        """Most are within their limit most of the time, and a CPU can ask at no cost."""
+        return super().push(gradient, centred, direction, strength) if strength else gradient
+
+
 class FusedInt8Linear(Int8Linear):
     def as_bytes(self, x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
         return loops.quantise(x.contiguous(), rows)
@@ -143,5 +152,6 @@ FUSED: Replacements = {
     Depthwise2d: FusedDepthwise2d,
     RelativeSoftmax: FusedRelativeSoftmax,
     Balancer: FusedBalancer,
+    Whitener: FusedWhitener,
     Int8Linear: FusedInt8Linear,
 }

@@ -205,16 +205,16 @@ def depthwise_tap_gradient(gradient: Tensor, x: Tensor, *taps: int) -> Tensor:
 def _depthwise_tap_gradient(gradient: _Array, x: _Array, totals: _Array, bands: int) -> None:
     batch, frames, width = x.shape
     across = totals.shape[1]
-    for place in prange(len(totals) * across):
-        along, tap = divmod(np.int64(place), across)
-        shift = along - len(totals) // 2
-        to, source, count = _overlap(width, bands, tap, across)
-        sums = totals[along, tap, to:]
+    for along in prange(len(totals)):
+        shift = np.int64(along) - len(totals) // 2
         for utterance in range(batch):
             for t in range(max(-shift, 0), min(frames - shift, frames)):
-                above, given = gradient[utterance, t, to:], x[utterance, t + shift, source:]
-                for i in range(count):
-                    sums[i] += _load(above[i]) * _load(given[i])
+                for tap in range(across):  # innermost, so that the two frames stay in the cache
+                    to, source, count = _overlap(width, bands, tap, across)
+                    sums = totals[along, tap, to:]
+                    above, given = gradient[utterance, t, to:], x[utterance, t + shift, source:]
+                    for i in range(count):
+                        sums[i] += _load(above[i]) * _load(given[i])
 
 
 def attention_weights(

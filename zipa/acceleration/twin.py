@@ -1,8 +1,7 @@
 """A second model on the same weights."""
 
-import copy
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import nn
 
@@ -13,8 +12,9 @@ Replacements = Mapping[type[nn.Module], type[nn.Module]]
 
 def twin(module: M, replacements: Replacements | None = None) -> M:
     """It shares the parameters and buffers of `module`, but has its own submodules and its own training mode."""
-    other = copy.copy(module)
-    other.__class__ = (replacements or {}).get(type(module), type(module))  # type: ignore[assignment]
+    kind: Any = (replacements or {}).get(type(module), type(module))
+    other = object.__new__(kind)  # `copy` refuses a module with a parametrisation, such as weight norm
+    other.__dict__.update(module.__dict__)
     other._modules = {
         name: None if child is None else twin(child, replacements) for name, child in module._modules.items()
     }

@@ -108,7 +108,14 @@ class TorchEngine(Engine):
             self._running = (self._compiled() if self.device.type == "cuda" else with_kernels(self.model)) or self.model
 
     def run(self, features: Tensor, lengths: Tensor, head: str) -> tuple[Tensor, Tensor]:
-        return self._run(self._running, self._precision, features, lengths, head)
+        try:
+            return self._run(self._running, self._precision, features, lengths, head)
+        except Exception as error:  # a new shape may be compiled when it first comes
+            if self._running is self.model or self.device.type == "cpu" or isinstance(error, torch.OutOfMemoryError):
+                raise
+            log.warning("going on with the plain model, because the compiled one failed: %s", first_words(error))
+        self._running = self.model
+        return self.run(features, lengths, head)
 
     def _run(
         self, model: PhoneModel, precision: str, features: Tensor, lengths: Tensor, head: str

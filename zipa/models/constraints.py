@@ -86,22 +86,29 @@ class Whitener(Periodic):
         self.groups = groups
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Adjusted.apply(x, self.settings.values, _whiten, self.groups) if self.acts else x
+        return _Adjusted.apply(x, self.settings.values, self._adjust, None) if self.acts else x
 
+    def _adjust(self, gradient: Tensor, x: Tensor, settings: Tensor, _: None) -> Tensor:
+        grouped = x.reshape(-1, self.groups, x.shape[-1] // self.groups).transpose(0, 1)
+        centred = grouped - grouped.mean(1, keepdim=True)
+        covariance = self.gram(centred).float() / centred.shape[1]
+        channels = torch.arange(covariance.shape[1], device=x.device)
+        identity = channels[:, None] == channels
+        trace = (covariance * identity).sum() + _TINY
+        squares = covariance.square().sum()
+        too_uneven = x.shape[-1] * squares >= settings[0] * trace**2
+        direction = (covariance - squares / trace * identity) / trace
+        return self.push(gradient, centred, direction.to(x.dtype), too_uneven * settings[1])
 
-def _whiten(gradient: Tensor, x: Tensor, settings: Tensor, groups: int) -> Tensor:
-    grouped = x.reshape(-1, groups, x.shape[-1] // groups).transpose(0, 1)
-    centred = grouped - grouped.mean(1, keepdim=True)
-    covariance = (centred.mT @ centred).float() / centred.shape[1]
-    channels = torch.arange(covariance.shape[1], device=x.device)
-    identity = channels[:, None] == channels
-    trace = (covariance * identity).sum() + _TINY
-    squares = covariance.square().sum()
-    too_uneven = x.shape[-1] * squares >= settings[0] * trace**2
-    direction = (covariance - squares / trace * identity) / trace
-    push = (centred @ direction.to(x.dtype)).transpose(0, 1).reshape(x.shape)
-    scale = too_uneven * settings[1] * _norm(gradient) / (_norm(push) + _TINY)
-    return torch.addcmul(gradient, push, scale.to(gradient.dtype))
+    def gram(self, centred: Tensor) -> Tensor:
+        """From (group, row, channel) to (group, channel, channel)."""
+        return centred.mT @ centred
+
+    def push(self, gradient: Tensor, centred: Tensor, direction: Tensor, strength: Tensor) -> Tensor:
+        """Add `centred @ direction`, scaled to `strength` times the gradient's norm."""
+        push = (centred @ direction).transpose(0, 1).reshape(gradient.shape)
+        scale = strength * _norm(gradient) / (_norm(push) + _TINY)
+        return torch.addcmul(gradient, push, scale.to(gradient.dtype))
 
 
 def _norm(x: Tensor) -> Tensor:

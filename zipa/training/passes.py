@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from msgspec.structs import replace
 from torch import Tensor
 
 from zipa.acceleration.comparison import Results, disagreement, sampled
-from zipa.acceleration.gpu import attention_without_planning, keep_caches_on_the_node
+from zipa.acceleration.gpu import attention_without_planning
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.fbank import HOP
 from zipa.console import log
@@ -51,8 +52,6 @@ class Passes:
 
     def __init__(self, model: PhoneModel, config: TrainConfig, device: torch.device) -> None:
         keep_freed_memory()
-        if device.type == "cuda":
-            keep_caches_on_the_node()
         self._model, self._config, self._device = model, config, device
         self._scheduler = Scheduler(model)
         self.path = self._plain = plain_path(model, config)
@@ -85,7 +84,8 @@ class Passes:
             if not path.compiled or self._config.fast_path:
                 raise
             log.warning("going on with the plain model, because %s failed: %s", path.name, first_words(error))
-        self.path = self._plain
+        # The batches were only tried on the compiled path, which needs less memory.
+        self.path = plain_path(self._model, replace(self._config, recompute=True))
         self._release(path)
         return self.accumulate(batch, phase)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from multiprocessing.connection import wait
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 
 from zipa.console import log
@@ -63,6 +64,8 @@ def _until_a_death(loader: DataLoader) -> Generator[Loaded, None, None]:
         return
     # Started on the main thread, it would set a SIGCHLD handler that raises there at any point, even in mid-step.
     with ThreadPoolExecutor(1) as thread:
+        if loader.pin_memory:  # a new thread's GPU is the first, whichever this rank has
+            thread.submit(torch.cuda.set_device, torch.cuda.current_device()).result()
         running: Any = thread.submit(loader.__iter__).result()
     try:
         yield from running

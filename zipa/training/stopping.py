@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
@@ -37,3 +37,19 @@ def shield_resource_tracker() -> None:
     previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])  # it inherits the mask
     resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+class _Stopped(BaseException):
+    """Not an `Exception`, which libraries would catch."""
+
+
+def unless_stopped(action: Callable[[], object], stop_requested: threading.Event) -> None:
+    """Run `action`, but give it up at once if a signal comes."""
+
+    def give_up() -> None:
+        stop_requested.set()
+        raise _Stopped
+
+    with suppress(_Stopped), on_stop_signal(give_up):
+        if not stop_requested.is_set():
+            action()

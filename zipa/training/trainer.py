@@ -11,6 +11,7 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
+from zipa.acceleration.gpu import keep_caches_on_the_node
 from zipa.console import log
 from zipa.data.index import CutIndex
 from zipa.data.sampler import Cursor, Step
@@ -29,7 +30,7 @@ from zipa.training.progress import Progress
 from zipa.training.run import Run, places_read, set_up
 from zipa.training.snapshots import Snapshots, read_snapshots
 from zipa.training.start import Inputs
-from zipa.training.stopping import on_stop_signal
+from zipa.training.stopping import on_stop_signal, unless_stopped
 from zipa.training.validation import validate
 from zipa.training.world import World
 
@@ -39,6 +40,8 @@ MOST_BAD_STEPS = 10
 
 def train(config: TrainConfig, inputs: Inputs, folder: Path, world: World, start_over: bool = False) -> bool:
     """Train, or carry on training, in `folder`. Returns False if a signal stopped the run before its end."""
+    if world.device.type == "cuda":
+        keep_caches_on_the_node()  # before anything imports the compiler
     experiment = Experiment(folder, places_read(config, inputs))
     stop_requested = threading.Event()
     with ExitStack() as stack:
@@ -90,9 +93,7 @@ class Trainer:
         self._norm = 0.0
 
     def run(self, stop_requested: threading.Event) -> bool:
-        if self._share_done() < 1:
-            self._announce()
-            self.world.together(self._prepare)
+        if self._share_done() < 1 and self._get_ready(stop_requested):
             with ExitStack() as stack:
                 if self.world.leads:
                     self._monitor = stack.enter_context(closing(Monitor(self.experiment.folder, self.progress.step)))
@@ -105,6 +106,12 @@ class Trainer:
         sources = self.learner.model.sources
         self.world.on_leader(lambda: self.experiment.write_model(self.config, self.progress, sources))
         return True
+
+    def _get_ready(self, stop_requested: threading.Event) -> bool:
+        """False if a signal has come. Compiling takes minutes and leaves nothing to save, so a signal cuts it short."""
+        self._announce()
+        self.world.together(lambda: unless_stopped(self._prepare, stop_requested))
+        return not any(self.world.largest(stop_requested.is_set()))
 
     def _announce(self) -> None:
         config = self.config
