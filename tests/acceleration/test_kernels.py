@@ -77,9 +77,12 @@ def attention_inputs(frames, dims):
 def test_attention_weights(compare, dtype, frames, dims):
     inputs, lengths = attention_inputs(frames, dims)
     kernels = "_attention_weights _attention_weights_backward"
-    compare(
-        RelativeSoftmax(ZipformerConfig()), inputs, dtype, kernels, lambda m, x, *rest: m(x.clone(), *rest, lengths)
-    )
+
+    def both(softmax, scores, *rest):
+        weights = softmax(scores.clone(), *rest, lengths)
+        return torch.cat([weights.all_heads, weights.first_head[:, None]], 1) * 2
+
+    compare(RelativeSoftmax(ZipformerConfig()), inputs, dtype, kernels, both)
 
 
 def test_large_attention_scores_are_penalised():
@@ -87,7 +90,7 @@ def test_large_attention_scores_are_penalised():
     softmax, scores = RelativeSoftmax(ZipformerConfig()), (20 * scores).requires_grad_()
     softmax.penalty.due = True
     plain, fused = (
-        torch.autograd.grad(0 * version(scores.clone(), *rest, lengths).sum(), scores)[0]
+        torch.autograd.grad((0 * version(scores.clone(), *rest, lengths).all_heads).sum(), scores)[0]
         for version in (softmax, twin(softmax, FUSED))
     )
     assert plain.min() < 0 < plain.max() and torch.equal(plain, fused)

@@ -40,7 +40,7 @@ def round_of(kind: str, seconds: float, number: int, on_gpu: bool) -> list[Batch
 @click.option("--device", "device_name", default="auto")
 @click.option("--seconds", type=float, help="In a batch. Default: 40 on a CPU, and the preset's on a GPU.")
 @click.option("--lengths", type=click.Choice(["even", "uneven", "both"]), default="both")
-@click.option("--rounds", default=3)
+@click.option("--rounds", default=5)
 @click.argument("overrides", nargs=-1)
 def main(preset: str, device_name: str, seconds: float | None, lengths: str, rounds: int, overrides: list[str]) -> None:
     device = choose_device(device_name)

@@ -11,7 +11,7 @@ from zipa.acceleration.products import OneDnnLinear, product, weight_gradient
 from zipa.acceleration.twin import Replacements
 from zipa.models.constraints import Balancer, ScorePenalty, Whitener
 from zipa.models.convolution import Depthwise1d, Depthwise2d
-from zipa.models.zipformer.attention import RelativeSoftmax
+from zipa.models.zipformer.attention import RelativeSoftmax, Weights
 from zipa.models.zipformer.swoosh import Swoosh
 
 
@@ -97,25 +97,27 @@ class _Depthwise(torch.autograd.Function):
 
 
 class FusedRelativeSoftmax(RelativeSoftmax):
-    def forward(self, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor) -> Weights:
         inputs = scores, position_queries.contiguous(), positions.contiguous(), lengths
         if not scores.requires_grad:
-            return loops.attention_weights(*inputs)[0]
-        return _Weights.apply(*inputs, bool(self.penalty and self.penalty.acts))
+            weights, _ = loops.attention_weights(*inputs)
+            return Weights(weights, weights[:, 0])
+        return Weights(*_Weights.apply(*inputs, bool(self.penalty and self.penalty.acts)))
 
 
 class _Weights(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor, penalised: bool
-    ) -> Tensor:
+    ) -> tuple[Tensor, Tensor]:
         limit = ScorePenalty.LIMIT if penalised else None
         weights, excess = loops.attention_weights(scores.detach(), position_queries, positions, lengths, limit)
         ctx.save_for_backward(weights, position_queries, positions, excess)
-        return weights
+        return weights, weights[:, 0].detach()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, gradient: Tensor, for_first_head: Tensor) -> tuple[Tensor | None, ...]:
+        gradient[:, 0] += for_first_head  # autograd would fill it up to all heads with zeros, and add into a copy
         weights, position_queries, positions, excess = ctx.saved_tensors
         gradients = loops.attention_weights_backward(
             gradient.contiguous(), weights, position_queries, positions, excess, ScorePenalty.STRENGTH
@@ -134,6 +136,9 @@ class FusedBalancer(Balancer):
 class FusedWhitener(Whitener):
     def gram(self, centred: Tensor) -> Tensor:
         return weight_gradient(centred, centred)[None] if self.groups == 1 else super().gram(centred)
+
+    def project(self, centred: Tensor, direction: Tensor) -> Tensor:
+        return product(centred, direction[0].T) if self.groups == 1 else super().project(centred, direction)
 
     def push(self, gradient: Tensor, centred: Tensor, direction: Tensor, strength: Tensor) -> Tensor:
         """Most are within their limit most of the time, and a CPU can ask at no cost."""

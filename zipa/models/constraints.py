@@ -104,9 +104,12 @@ class Whitener(Periodic):
         """From (group, row, channel) to (group, channel, channel)."""
         return centred.mT @ centred
 
+    def project(self, centred: Tensor, direction: Tensor) -> Tensor:
+        return centred @ direction
+
     def push(self, gradient: Tensor, centred: Tensor, direction: Tensor, strength: Tensor) -> Tensor:
         """Add `centred @ direction`, scaled to `strength` times the gradient's norm."""
-        push = (centred @ direction).transpose(0, 1).reshape(gradient.shape)
+        push = self.project(centred, direction).transpose(0, 1).reshape(gradient.shape)
         scale = strength * _norm(gradient) / (_norm(push) + _TINY)
         return torch.addcmul(gradient, push, scale.to(gradient.dtype))
 

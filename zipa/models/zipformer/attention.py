@@ -1,6 +1,7 @@
 """One set of attention weights for each layer, and the two kinds of module that use it."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,12 @@ def relative_positions(frames: int, dim: int, device: torch.device) -> Tensor:
     return nn.functional.pad(waves[:, :-1], (0, 1), value=1.0)
 
 
+class Weights(NamedTuple):
+    all_heads: Tensor
+    """(batch, head, query, key)."""
+    first_head: Tensor
+
+
 class RelativeSoftmax(nn.Module):
     """Adds a score for each key's place relative to the query, and takes the softmax over the keys."""
 
@@ -29,11 +36,11 @@ class RelativeSoftmax(nn.Module):
         super().__init__()
         self.penalty = ScorePenalty() if config.constraints else None
 
-    def forward(self, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor) -> Tensor:
-        """Return (batch, head, query, key).
+    def forward(self, scores: Tensor, position_queries: Tensor, positions: Tensor, lengths: Tensor) -> Weights:
+        """The weight of each key for each query.
 
         Args:
-            scores: By content alone, in the same shape. They are overwritten.
+            scores: By content alone, (batch, head, query, key). They are overwritten.
             position_queries: (batch, query, head, dim).
             positions: (head, dim, offset), where offset = key − query + frames − 1.
             lengths: How many keys are not padding.
@@ -47,7 +54,8 @@ class RelativeSoftmax(nn.Module):
         if self.penalty:
             scores = self.penalty(scores)
         padding = ~valid_frames(lengths, frames)[:, None, None]
-        return (scores + (padding * -1e4).to(scores.dtype)).softmax(-1, scores.dtype)
+        weights = (scores + (padding * -1e4).to(scores.dtype)).softmax(-1, scores.dtype)
+        return Weights(weights, weights[:, 0])
 
 
 class AttentionWeights(nn.Module):
@@ -64,8 +72,7 @@ class AttentionWeights(nn.Module):
         self.softmax = RelativeSoftmax(config)
         self.skip_position = Skip(config, ((0, 0.5), (4000, 0.0)))
 
-    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor, noise: Noise | None) -> Tensor:
-        """Return (batch, head, query time, key time)."""
+    def forward(self, x: Tensor, positions: Tensor, lengths: Tensor, noise: Noise | None) -> Weights:
         batch, frames, _ = x.shape
         queries, keys, position_queries = self.input(x).split(self.widths, dim=-1)
         queries = queries.view(batch, frames, self.heads, -1).transpose(1, 2)
@@ -103,12 +110,11 @@ class NonlinearAttention(nn.Module):
             config, Whitener(rising(5.0, 3.0)), Balancer((0.3, 0.7), (((0, 0.004), (4000, 0.02)), 100.0), rate=0.05)
         )
 
-    def forward(self, x: Tensor, weights: Tensor, lengths: Tensor, noise: Noise | None) -> Tensor:
+    def forward(self, x: Tensor, first_head: Tensor, lengths: Tensor, noise: Noise | None) -> Tensor:
         gate, values, output_gate = self.input(x).chunk(3, dim=-1)
         values = self.constrain_values(values) * self.constrain_gate(gate).tanh()
-        first_head = weights[:, 0]
         if (keep := self.skip_weights.draw(values, noise)) is not None:
             # Attending evenly now and then teaches this module to sum up the whole utterance.
             evenly = valid_frames(lengths, x.shape[1]) / lengths[:, None]
-            first_head = torch.where(keep > 0, first_head, evenly[:, None].to(weights.dtype))
+            first_head = torch.where(keep > 0, first_head, evenly[:, None].to(first_head.dtype))
         return self.constrain_output(self.output((first_head @ values) * output_gate))

@@ -106,11 +106,11 @@ class Layer(nn.Module):
         positions, lengths, valid, channel_mask = context
         entering = x
         noise = Noise(x, self.noise_count) if self.skip_layer.acts else None
-        weights = self.attention_weights(x, positions, lengths, noise)
+        weights, first_head = self.attention_weights(x, positions, lengths, noise)
         attend = self.skip_mixing.draw(x, noise)
 
         x = x + self.feed_forward1(x, noise)
-        x = add_kept(x, self.nonlinear_attention(x, weights, lengths, noise), attend)
+        x = add_kept(x, self.nonlinear_attention(x, first_head, lengths, noise), attend)
         x = add_kept(x, self.attention1(x, weights), attend)
         x = add_kept(x, self.convolution1(x, valid), self.skip_mixing.draw(x, noise))
         x = add_kept(x, self.feed_forward2(x, noise), self.skip_feed_forward.draw(x, noise))
