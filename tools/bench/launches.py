@@ -57,7 +57,8 @@ def main(preset: str, seconds: float, keep: Path | None, overrides: list[str]) -
             (keep / f"graph_{number}.py").write_text(source)
 
     short = batch_of(np.linspace(2, 1.8, 3))  # the peer's count does not depend on the size of a batch
-    inputs = *model.features(short.waveforms, short.samples), labels_of(short)
+    features, lengths = model.features(short.waveforms, short.samples)
+    inputs = features, lengths, labels_of(short)
     peer_step = peer_learner(config, len(model.tokens), _CPU, LATE_BATCH_COUNT)
     theirs: Counter[str] = Counter()
     with as_on_an_h100(theirs, sources=[]), Launches(theirs):

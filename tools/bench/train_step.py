@@ -54,7 +54,8 @@ def main(preset: str, device_name: str, seconds: float | None, lengths: str, rou
 
     def peer(batches: list[Batch]) -> None:
         for batch in batches:
-            peer_step(*features[id(batch)], labels_of(batch))
+            x, x_lengths = features[id(batch)]
+            peer_step(x, x_lengths, labels_of(batch))
         if on_gpu:
             torch.cuda.synchronize()
 

@@ -206,7 +206,7 @@ def _depthwise_tap_gradient(gradient: _Array, x: _Array, totals: _Array, bands: 
     batch, frames, width = x.shape
     across = totals.shape[1]
     for along in prange(len(totals)):
-        shift = np.int64(along) - len(totals) // 2
+        shift = int(np.int64(along)) - len(totals) // 2
         for utterance in range(batch):
             for t in range(max(-shift, 0), min(frames - shift, frames)):
                 for tap in range(across):  # innermost, so that the two frames stay in the cache
