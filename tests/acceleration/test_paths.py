@@ -31,7 +31,7 @@ BATCH = collate([speak("aiuaiuaiuaiu"), speak("iuaiuai")], [[5, 6, 7, 8, 9, 10],
 def prepared(preset, *settings, device="cpu"):
     config = load_config(preset, settings)
     learner = Learner(PhoneModel(config.model, zipa_tokens()), config, torch.device(device))
-    learner.prepare([BATCH], steps_left=1e6)
+    learner.prepare([BATCH], run_steps=1e6)
     return learner
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from devices import on_x86
 from synthetic import random_model
 from torch.distributed import HashStore
 
 from zipa.console import show_messages
 from zipa.errors import ZipaError
+from zipa.inference.engine import TorchEngine
 from zipa.models import gpus
 from zipa.models.device import choose_device
 from zipa.models.store import save_model
@@ -43,6 +45,14 @@ def test_a_job_that_was_given_gpus_takes_the_cpu_only_on_request(name, monkeypat
     assert choose_device("cpu").type == "cpu"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert choose_device("auto").type == "cpu"
+
+
+@on_x86
+def test_int8_says_that_it_leaves_a_job_s_gpus_idle(monkeypatch, capsys):
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    show_messages()
+    assert TorchEngine(random_model(), "auto", "int8").device.type == "cpu"
+    assert "int8 runs on the CPU" in capsys.readouterr().err
 
 
 def test_gpus_that_pytorch_cannot_use_stop_several_ranks_and_are_named_for_one(tmp_path, monkeypatch, capsys):

@@ -71,14 +71,14 @@ def test_a_change_of_speed_shrinks_no_step_and_overfills_no_pass(train, monkeypa
     assert len(seen) > 8 and max(seen) <= 6 * 16_000
 
 
-def test_preparing_is_told_the_steps_left_and_the_longest_cuts_first(train, pseudo, monkeypatch):
+def test_preparing_is_told_the_run_s_steps_and_the_longest_cuts_first(train, pseudo, monkeypatch):
     told = []
-    monkeypatch.setattr(Learner, "prepare", lambda _, hardest, steps_left: told.append((hardest, steps_left)))
+    monkeypatch.setattr(Learner, "prepare", lambda _, hardest, run_steps: told.append((hardest, run_steps)))
     train("exp", "--pseudo", pseudo, "max_steps=2")
     train("exp", "--pseudo", pseudo, "max_steps=5")
     train("by-hours", "max_hours=0.005")
     train("by-minutes", "max_steps=null", "max_minutes=0.0001")
-    assert [steps_left for _, steps_left in told] == [2, 3, 3, math.inf]
+    assert [run_steps for _, run_steps in told] == [2, 3, 3, math.inf]
     widths = [batch.waveforms.shape[1] for batch in told[0][0]]
     assert len(widths) >= 2 and widths == sorted(widths, reverse=True)
 

@@ -70,7 +70,7 @@ def main(preset: str, device_name: str, seconds: float | None, lengths: str, rou
         with device:
             model = PhoneModel(config.model, zipa_tokens())
         learner = Learner(model, config, device)
-        learner.prepare(trial[3:4], steps_left=LATE_BATCH_COUNT)
+        learner.prepare(trial[3:4], run_steps=LATE_BATCH_COUNT)
         ours(trial)
     features = {id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every}
     with first_run("zipformer", on_gpu):

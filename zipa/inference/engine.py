@@ -23,6 +23,7 @@ from zipa.ipa.tokens import TokenList
 from zipa.models.decoder import Decoder
 from zipa.models.device import autocast, choose_device
 from zipa.models.encoder import valid_frames
+from zipa.models.gpus import warn_of_unused_gpus
 from zipa.models.model import PhoneModel
 from zipa.models.store import has_own_tokens, model_digest, open_model
 from zipa.search.transducer import Joining
@@ -78,7 +79,10 @@ class TorchEngine(Engine):
     def __init__(self, model: PhoneModel, device: str | torch.device = "auto", precision: str = "fp32") -> None:
         """The model is moved to the device, and for `int8` its encoder is changed for good."""
         in_int8 = precision == "int8"
-        self.device = choose_device("cpu" if in_int8 and device == "auto" else str(device))
+        if in_int8 and device == "auto":
+            warn_of_unused_gpus("int8")
+            device = "cpu"
+        self.device = choose_device(str(device))
         self._precision = "fp32" if in_int8 else precision
         autocast(self.device, self._precision)  # which checks the precision
         self.reentrant = model.encoder.reentrant and self.device.type == "cpu"

@@ -18,6 +18,7 @@ from zipa.files import digest
 from zipa.inference.engine import Engine, Timing
 from zipa.ipa.tokens import TokenList
 from zipa.models.device import choose_device
+from zipa.models.gpus import warn_of_unused_gpus
 from zipa.models.licences import sources_of_file
 
 FORMAT_VERSION = 1
@@ -80,7 +81,10 @@ class _Transducer:
 class OnnxEngine(Engine):
     def __init__(self, path: Path, device: str = "cpu", precision: str = "fp32", tokens: Path | None = None) -> None:
         """`path` is a folder, a CTC model's file, or a transducer's encoder."""
-        self.device = choose_device("cpu" if device == "auto" else device)
+        if device == "auto":
+            warn_of_unused_gpus("an ONNX model")
+            device = "cpu"
+        self.device = choose_device(device)
         if self.device.type != "cpu" or precision not in ("fp32", "int8"):
             raise ZipaError("ONNX files run on the CPU, in fp32 or int8; for anything else, pass the original model")
         self._files = _files_in(path, precision) if path.is_dir() else [path]

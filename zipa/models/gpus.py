@@ -34,6 +34,12 @@ def gpus_are_usable(asked: bool, several_ranks: bool) -> bool:
     return False
 
 
+def warn_of_unused_gpus(what: str) -> None:
+    """For work that only a CPU can do."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") not in _NO_DEVICES and (variable := _given_by()):
+        _warn_once(f"{what} runs on the CPU, though this job was given GPUs ({variable})")
+
+
 def _given_by() -> str | None:
     names = [name for name in ("CUDA_VISIBLE_DEVICES", *_SLURM_LISTS) if os.environ.get(name)]
     if os.environ.get("SLURM_GPUS_ON_NODE", "0") != "0":

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zipa.audio.waveform import Waveform
 from zipa.errors import ZipaError
-from zipa.hub import patiently, reaching
+from zipa.hub import reaching
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Settings
 
@@ -34,7 +34,7 @@ def read_pretrained(name: str) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
     try:  # a compute node may have no network, and then waits long for it
         return _read(name, local_files_only=True)
     except ZipaError:
-        return patiently(partial(_read, name))
+        return _read(name)
 
 
 def _read(name: str, local_files_only: bool = False) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:

@@ -53,10 +53,10 @@ class Learner:
             config.augment.start, config.augment.start_epochs * epoch_seconds / config.batch_seconds
         )
 
-    def prepare(self, hardest: list[Batch], steps_left: float) -> None:
+    def prepare(self, hardest: list[Batch], run_steps: float) -> None:
         """Before the first step: choose the path, and try the batches that need most memory."""
         try:
-            self.passes.prepare(hardest, steps_left)
+            self.passes.prepare(hardest, run_steps)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise

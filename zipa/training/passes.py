@@ -56,11 +56,11 @@ class Passes:
         self._scheduler = Scheduler(model)
         self.path = self._plain = plain_path(model, config)
 
-    def prepare(self, hardest: list[Batch], steps_left: float) -> None:
+    def prepare(self, hardest: list[Batch], run_steps: float) -> None:
         """Choose the path. The hardest batches are run on it, so that a lack of memory shows at once."""
         forced = self._config.fast_path
         hardest = hardest or [_noise()]
-        for path in fast_paths(self._model, self._config, self._device, steps_left) if forced is not False else ():
+        for path in fast_paths(self._model, self._config, self._device, run_steps) if forced is not False else ():
             if fault := self._try(path, hardest):
                 if forced:
                     raise ZipaError(f"{path.name} cannot be used: {fault}; leave fast_path unset")

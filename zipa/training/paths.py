@@ -44,10 +44,10 @@ def plain_path(model: PhoneModel, config: TrainConfig) -> Path:
     return Path("the plain model", twin(model), config)
 
 
-def fast_paths(model: PhoneModel, config: TrainConfig, device: torch.device, steps_left: float) -> Iterator[Path]:
+def fast_paths(model: PhoneModel, config: TrainConfig, device: torch.device, run_steps: float) -> Iterator[Path]:
     """Those to try, the fastest first."""
     on_gpu = device.type == "cuda"
-    by_default = on_gpu and (config.fast_path or steps_left >= STEPS_WORTH_COMPILING)
+    by_default = on_gpu and (config.fast_path or run_steps >= STEPS_WORTH_COMPILING)
     if by_default if config.compile is None else config.compile:
         # Recomputing rewinds the random numbers in the middle of a pass, and is for when memory is short.
         if on_gpu and not config.recompute:

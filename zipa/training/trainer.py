@@ -130,7 +130,8 @@ class Trainer:
     def _prepare(self) -> None:
         hardest = [batch for loader in self.loaders for batch in loader.hardest()]
         hardest.sort(key=lambda batch: -batch.waveforms.shape[1])
-        self.learner.prepare(hardest, self.progress.steps_left(self.config))
+        # The whole run's steps, so that a resumption near its end keeps the path that its passes are sized for.
+        self.learner.prepare(hardest, self.progress.step + self.progress.steps_left(self.config))
 
     def _shares(self) -> Generator[list[Share], None, None]:
         """For each step, this rank's share from each loader."""
