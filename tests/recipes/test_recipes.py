@@ -120,7 +120,10 @@ def test_ipapack(folders, tmp_path):
     rule = json.loads((tmp_path / "a b/exp/pseudo/report.json").read_text())["rule"]
     assert rule == {"keep": 70, "per_phone": True, "per_language": True, "label_from": None, "paper_filters": False}
     report = tmp_path / "a b/exp/pseudo/report.json"
-    report.write_text(report.read_text().replace("paper_filters", "unknown_to_0.3.0"))
+    aside = report.rename(tmp_path / "report.json")
+    report.write_text('{"rule": {"keep": 80}}')  # as 0.3.0's, without paper_filters
+    call(ROOT / "train.sh", *recipe, "--size", "tiny", "--stage", 19, "--stop-stage", 19)
+    aside.replace(report)
     call(ROOT / "train.sh", *recipe, "--size", "tiny", "--stage", 6, "--stop-stage", 6)
     assert json.loads(report.read_text())["rule"] == rule | {"keep": 80}
     assert "ZIPA-CR-NS-large (paper)" in tables and "not strictly comparable" in tables

@@ -78,7 +78,7 @@ def test_preparing_is_told_the_run_s_steps_and_the_longest_cuts_first(train, pse
     train("exp", "--pseudo", pseudo, "max_steps=5")
     train("by-hours", "max_hours=0.005")
     train("by-minutes", "max_steps=null", "max_minutes=0.0001")
-    assert [run_steps for _, run_steps in told] == [2, 3, 3, math.inf]
+    assert [run_steps for _, run_steps in told] == [2, 5, 3, math.inf]
     widths = [batch.waveforms.shape[1] for batch in told[0][0]]
     assert len(widths) >= 2 and widths == sorted(widths, reverse=True)
 
