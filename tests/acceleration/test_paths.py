@@ -116,6 +116,10 @@ def test_the_paths_that_are_tried(device, steps, settings, expected):
     assert [path.name for path in paths] == expected
 
 
+def test_this_pytorch_knows_all_our_compiler_options():
+    assert set(compiled._OPTIONS) <= set(torch._inductor.list_options())
+
+
 def test_a_machine_that_cannot_compile_trains_with_the_kernels(messages, compiler):
     compiler(lambda *_: 1 / 0)
     assert "training with fused kernels" in messages("exp", "compile=true")

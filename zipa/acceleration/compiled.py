@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._inductor
 import torch.fx.experimental._config as shapes_config
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -51,7 +52,9 @@ def with_compiled_blocks(model: PhoneModel, cuda_graphs: bool = False) -> PhoneM
 
 
 def compiled(function: Callable[..., Any], cuda_graphs: bool = False) -> Callable[..., Any]:
-    options: dict[str, Any] = _OPTIONS | {"triton.cudagraphs": cuda_graphs}
+    known = torch._inductor.list_options()  # an older PyTorch lacks some, and would refuse them
+    options: dict[str, Any] = {name: value for name, value in _OPTIONS.items() if name in known}
+    options["triton.cudagraphs"] = cuda_graphs
     graph = torch.compile(function, fullgraph=True, dynamic=True, options=options)
 
     def call(x: Tensor, *others: Any, **named: Any) -> Any:
