@@ -9,6 +9,7 @@ import torch.fx.experimental._config as shapes_config
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zipa.acceleration.rounding import round_up
 from zipa.acceleration.twin import twin
 from zipa.audio.fbank import HOP
 from zipa.models.model import Encoded, PhoneModel
@@ -32,7 +33,6 @@ _MOST_VARIANTS = 64
 """Of one kind of block: each width, with and without its constraints, frozen or not."""
 _COLUMNS = 8
 """Tensor cores want a width to be a multiple of this."""
-_SIGNIFICANT_BITS = 4
 _LEAST_ROWS, _LEAST_HOPS = 2, 64
 """Less would make some dimension 1, which is compiled apart."""
 
@@ -99,5 +99,4 @@ class RoundedShapes(PhoneModel):
 
 def rounded_up(size: int) -> int:
     """To one of eight sizes in each doubling, which adds 4% on average."""
-    step = 1 << max(size.bit_length() - _SIGNIFICANT_BITS, 0)
-    return -(-size // step) * step
+    return round_up(size, significant_bits=4)

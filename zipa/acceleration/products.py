@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zipa.acceleration.rounding import round_up
+
 # In multiplications. oneDNN takes half a millisecond to write the code for each new shape.
 _WORTH_ONEDNN = 20_000_000
 _WORTH_ITS_OWN_SHAPE = 400_000_000
@@ -70,8 +72,7 @@ def weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
 
 def round_rows(count: int) -> int:
     """At most 6% more, so that few different shapes occur."""
-    step = 1 << max(count.bit_length() - 5, 0)
-    return -(-count // step) * step
+    return round_up(count, significant_bits=5)
 
 
 def _suits_onednn(x: Tensor) -> bool:
