@@ -1,10 +1,10 @@
 """Reading text, and writing so that a crash never leaves half a file."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,8 +16,10 @@ import platformdirs
 import webencodings
 
 from zipa.errors import ZipaError
+from zipa.escaping import as_utf8, json_text, with_bytes
 
 T = TypeVar("T")
+_LONGEST_NAME_BYTES = 255
 
 
 def decode_text(data: bytes, origin: object) -> str:
@@ -37,7 +39,7 @@ def find_files(root: Path, pattern: str, skip: Iterable[Path] = ()) -> list[Path
 
     The folders in `skip` are not entered, unless one of them is `root`.
     """
-    matches = re.compile(pattern, re.I).fullmatch
+    matches = re.compile(pattern, re.I | re.S).fullmatch
     found: list[Path] = []
     seen = {folder.resolve() for folder in skip} - {root.resolve()}
     waiting = [root]
@@ -59,11 +61,19 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def short_enough(stem: str, ending: str) -> str:
+    """The two joined. Where that is too long for a file's name, a digest takes the place of the end of the stem."""
+    if len(os.fsencode(stem + ending)) <= _LONGEST_NAME_BYTES:
+        return stem + ending
+    ending = f"-{digest(stem)}{ending}"
+    return os.fsencode(stem)[: _LONGEST_NAME_BYTES - len(os.fsencode(ending))].decode(errors="ignore") + ending
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or make a folder. It replaces `target` once the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft, previous = (target.with_name(f".{target.name}.{suffix}") for suffix in ("partial", "previous"))
+    draft, previous = (target.with_name(short_enough(f".{target.name}", end)) for end in (".partial", ".previous"))
     remove(draft)
     try:
         yield draft
@@ -78,8 +88,10 @@ def staged(target: Path) -> Iterator[Path]:
 
 def flush_to_disk(folder: Path) -> None:
     """Make a folder's files survive a power cut."""
-    for path in [*folder.iterdir(), folder]:
-        descriptor = os.open(path, os.O_RDONLY)
+    paths = [*folder.iterdir(), folder]
+    is_windows = sys.platform == "win32"  # it cannot open a folder, and flushes only what is open for writing
+    for path in filter(Path.is_file, paths) if is_windows else paths:
+        descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
@@ -87,12 +99,13 @@ def flush_to_disk(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """As UTF-8, with the same line ends on every system."""
     with staged(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(as_utf8(text).encode())
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+    return json_text(value, indent=2)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -136,6 +149,19 @@ def checksum(path: Path) -> str:
         return f"{file.tell():x}-{value:08x}"
 
 
+def relative_path(path: Path | str, start: Path | str) -> str:
+    """With `/` between its parts on every system. On another drive than `start`, it is left absolute."""
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:
+        return Path(path).as_posix()
+
+
+def stored_path(text: str) -> Path:
+    """The path that has been stored `as_utf8`."""
+    return Path(with_bytes(text) if "\\x" in text and not os.path.lexists(text) else text)
+
+
 class Place(msgspec.Struct, frozen=True):
     """Where something is, as a folder records it. It is still found if that folder moves, with it or without it."""
 
@@ -144,11 +170,11 @@ class Place(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, path: Path, seen_from: Path) -> "Place":
-        return cls(os.path.relpath(path.resolve(), seen_from.resolve()), str(path.resolve()))
+        return cls(as_utf8(relative_path(path.resolve(), seen_from.resolve())), as_utf8(str(path.resolve())))
 
     def candidates(self, seen_from: Path) -> list[Path]:
         """Those of its two locations that exist, the relative one first."""
-        paths = Path(os.path.normpath(seen_from.resolve() / self.relative)), Path(self.absolute)
+        paths = stored_path(os.path.normpath(seen_from.resolve() / self.relative)), stored_path(self.absolute)
         return [path for path in dict.fromkeys(paths) if path.exists()]
 
     def find(self, seen_from: Path) -> Path | None:

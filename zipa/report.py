@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from zipa.escaping import as_utf8
 from zipa.files import read_versioned, write_json
 
 FORMAT_VERSION = 1
@@ -82,7 +83,7 @@ class Report(msgspec.Struct):
     def _name(self, reason: str, item: str, detail: str) -> None:
         items = self.dropped_items.setdefault(reason, {})
         if len(items) < NAMED_PER_REASON:
-            items[item] = detail
+            items[as_utf8(item)] = as_utf8(detail)
 
 
 def read_report(folder: Path) -> Report:

@@ -1,16 +1,21 @@
 """Our TextGrids are read back by Praat itself, and our EAF files by pympi."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import parselmouth
 import pytest
+import soundfile
 from parselmouth.praat import call
 from pympi import Elan
 
+from zipa.errors import ZipaError
 from zipa.formats.naming import output_names, write_new
 from zipa.formats.tiers import Interval, read_tiers
-from zipa.formats.timed import Alternative, Document, Phone
+from zipa.formats.timed import TABLE_HEADER, Alternative, Document, Phone
 
 PHONES = [Phone("tʰ", 0.5, 0.62, 0.9, (Alternative("t", 0.08),)), Phone("a", 0.62, 0.8, 1), Phone("i", 1.5, 2, 0.5)]
 WORDS = [Interval(0.5, 0.8, 'say "<&>"')]
@@ -92,3 +97,33 @@ def test_nothing_is_overwritten(tmp_path):
     for text in ("mine", "new", "new"):
         write_new(tmp_path / "x.tsv", text)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"x.tsv": "mine", "x-2.tsv": "new"}
+
+
+def test_a_document_saves_itself_by_suffix(document, tmp_path):
+    for name in ("a.TSV", "a.json", "a.ctm", "a.textgrid", "out/a.Eaf"):
+        document.save(str(tmp_path / name))
+    assert (tmp_path / "a.TSV").read_text("utf-8") == TABLE_HEADER + document.written("tsv")
+    assert read_tiers(tmp_path / "a.textgrid")["words"] == read_tiers(tmp_path / "out/a.Eaf")["words"] == WORDS
+    assert ElementTree.parse(tmp_path / "out/a.Eaf").find("HEADER/MEDIA_DESCRIPTOR").attrib == {
+        "MEDIA_URL": document.audio.as_uri(),
+        "MIME_TYPE": "audio/x-wav",
+        "RELATIVE_MEDIA_URL": "../my talk.wav",
+    }
+    with pytest.raises(ZipaError, match="TextGrid"):
+        document.save(tmp_path / "a.txt")
+
+
+def test_a_document_needs_no_file(tmp_path):
+    document = Document(None, 2.0, PHONES, {})
+    document.save(tmp_path / "a.eaf")
+    assert len(read_tiers(tmp_path / "a.eaf")["phones"]) == 3 and json.loads(document.written("json"))["path"] is None
+    assert document.written("ctm").startswith("audio 1 0.500") and document.written("tsv").startswith("\t0.500")
+
+
+def test_reading_a_wav_file_and_writing_a_table_load_no_other_format_s_library(tmp_path):
+    soundfile.write(tmp_path / "a.wav", [0.0] * 99, 16_000)
+    code = (
+        "import sys, pathlib, zipa.formats.timed, zipa.audio.read as read; read.read_audio(pathlib.Path(sys.argv[1]));"
+        "print(*{'av', 'praatio', 'pympi', 'soundfile', 'torch', 'xml.etree'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.wav"]).split() == []

@@ -5,6 +5,7 @@ import miniatures
 import numpy as np
 import pytest
 import soundfile
+from containers import mux
 from lhotse import CutSet, Recording
 from miniatures import put
 from synthetic import MICRO, random_model, random_phones, speak, utterances, write_split
@@ -196,3 +197,30 @@ def test_audio_that_was_out_of_reach_is_labelled_once_it_is_back(label, tmp_path
     put(path, speech())
     label(tmp_path / "out", data=tmp_path / "cuts.jsonl.gz", status=0)
     assert len(labels(tmp_path / "out")) == 1
+
+
+@pytest.mark.parametrize("folder", ["plain", "d\udce9j\udce0"])
+def test_files_and_folders_may_have_any_name(folder, label, tmp_path):
+    names = {"caf\udce9": r"caf\xe9", "new\nline": "new\nline", "=1+1": "=1+1"}
+    pool, out = tmp_path / folder / "pool", tmp_path / folder / "out"
+    for name in names:
+        put(pool / f"{name}.wav", speech())
+    put(pool / "bad\udce9.wav", "not audio")
+    for _ in range(2):
+        label(out, "--keep", 100, data=pool)
+    assert set(labels(out)) == {f"{name}.wav" for name in names.values()}
+    assert all(np.array_equal(cut.audio.load(), read_audio(speech())) for cut in CutIndex(out / "train"))
+    assert list(json.loads((out / "report.json").read_bytes())["dropped_items"]["unreadable audio"]) == [r"bad\xe9.wav"]
+    label(tmp_path / folder / "audit", data=out / "train", command="audit", status=0)
+    rows = (tmp_path / folder / "audit/audit.tsv").read_text("utf-8").splitlines()[1:]
+    assert {row.split("\t")[0] for row in rows} == {r"caf\xe9.wav", r"new\nline.wav", "'=1+1.wav"}
+    if folder == "plain":
+        assert all(cut.load_audio().any() for cut in CutSet.from_shar(in_dir=out / "train"))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.opus", "libopus"), ("a.ogg", "vorbis"), ("a.mka", "aac")])
+def test_a_student_hears_a_gap_as_its_teachers_did(name, codec, label, tmp_path):
+    said = speak("aiutksia", rate=48_000)
+    path = mux(put(tmp_path / "pool" / name, b""), codec, [(0, said), (4, said)], layout="stereo")
+    label(tmp_path / "out", "--keep", 100, data=path.parent, status=0)
+    np.testing.assert_allclose(CutIndex(tmp_path / "out/train").audio(0), read_audio(path), atol=1e-4)

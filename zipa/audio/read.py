@@ -1,33 +1,34 @@
-"""From files to waveforms."""
+"""From files and arrays to waveforms."""
 
-import io
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
 import soxr
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.truncation import is_cut_short
+from zipa.audio.channels import BLOCK_SAMPLES, Downmixer, downmix
+from zipa.audio.ranges import check_rate, float_scale, scaled_down, to_unit_scale
+from zipa.audio.timeline import Frame
+from zipa.audio.wav import read_short_wav
 from zipa.console import log
 from zipa.errors import AudioError
+from zipa.escaping import one_line
+
+if TYPE_CHECKING:
+    from zipa.audio.track import SoundTrack
 
 AUDIO_FILES = (
-    r".*\.(wav|w64|flac|aif[fc]?|caf|au|sph|g722|og[agv]|opus|m4[av]|aac|mp[34]|wm[av]|amr"
-    r"|3gp|mov|mkv|webm|avi|mpe?g|mts)"
+    r"(?s:.*)\.(wav|w64|flac|aif[fc]?|caf|au|sph|g722|og[agv]|opus|m4[av]|aac|mp[34]|wm[av]|amr"
+    r"|3gp|mov|mk[av]|webm|avi|mpe?g|m2?ts)"
 )
 """The names that a search for recordings looks for."""
-_RUN_IN_SECONDS = 1.0
-"""After a seek, a decoder needs some audio to settle."""
-_BLOCK_SAMPLES = 1 << 18
 _MOST_CHANNELS = 16
-_LEAST_RATE, _MOST_RATE = 1000, 1_000_000
 
 
 class CutShort(AudioError):
@@ -44,102 +45,101 @@ class Recording:
     source: Path | bytes | np.ndarray
     """Any audio or video file, its contents, or samples."""
     channel: int | None = None
-    """Counted from 1. By default all are averaged."""
+    """Counted from 1. By default all are averaged, after inverting any that would cancel another."""
     span: tuple[float, float] | None = None
     """For a file: the seconds at which to start and end."""
     rate: int = SAMPLE_RATE
     """Of samples."""
     strict: bool = False
     """Otherwise a few damaged packets are taken as silence, with a warning."""
+    use_timestamps: bool = True
+    """Times are those that a player shows. Otherwise they count the samples that the sound track holds."""
 
     def __str__(self) -> str:
-        kinds = {bytes: "the audio", np.ndarray: "the array"}
-        return kinds.get(type(self.source)) or str(self.source)
+        if isinstance(self.source, np.ndarray):
+            return "the array"
+        return "the audio" if isinstance(self.source, bytes) else one_line(str(self.source))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The waveform, some seconds at a time. Raises `AudioError` on reaching what cannot be read."""
         if isinstance(self.source, np.ndarray):
-            yield as_waveform(self._one_channel(self.source), self.rate)
-            return
-        with self._opened(self.source) as container:
-            stream = container.streams.audio[0]
-            resampler, decoded = None, 0
-            for samples in _decode(container, self._frames, *self.span or (0, math.inf)):
-                block = as_waveform(self._mixed(samples), origin=self)
-                decoded += len(block)
-                if stream.cctx.rate != SAMPLE_RATE:
-                    resampler = resampler or soxr.ResampleStream(stream.cctx.rate, SAMPLE_RATE, 1)
-                yield resampler.resample_chunk(block) if resampler else block
-            if resampler:
-                yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-            if not self.span and is_cut_short(self.source, container, decoded / stream.cctx.rate):
-                message = (
-                    f"{self} is cut short: it ends after {decoded / stream.cctx.rate:.2f} s, before its header says"
-                )
+            yield self._from_array(self.source)
+        elif not self.span and (clip := read_short_wav(self.source)):
+            self._check_channel(len(clip.samples))
+            yield mixed_waveform(self._chosen(clip.samples), clip.rate, self)
+        else:
+            yield from self._streamed(self.source)
+
+    def stated_seconds(self) -> float:
+        """The length by the file's header, which can be rough. 0 if it gives none, or cannot be read."""
+        try:
+            if isinstance(self.source, np.ndarray):
+                check_rate(self.rate, self)
+                return max(self.source.shape, default=0) / self.rate
+            start, end = self.span or (0.0, math.inf)
+            with self._opened(self.source) as track:
+                return max(min(track.stated_seconds(), end) - start, 0.0)
+        except AudioError:
+            return 0.0
+
+    def _opened(self, source: Path | bytes) -> AbstractContextManager["SoundTrack"]:
+        from zipa.audio.track import open_track  # arrays and short WAV files do not wait for FFmpeg to load
+
+        return open_track(source, str(self), self.strict)
+
+    def _streamed(self, source: Path | bytes) -> Iterator[np.ndarray]:
+        with self._opened(source) as track:
+            seconds, scale = 0.0, self._first_scale(source, track)
+            frames = track.frames(self.span, self.use_timestamps)
+            for (channels, rate), alike in itertools.groupby(frames, lambda frame: (len(frame.samples), frame.rate)):
+                if not seconds:  # where it has too few channels further on, those are mixed
+                    self._check_channel(channels)
+                mixer, resampler = Downmixer(rate), _Resampler(rate)
+                for block in map(self._chosen, _joined(alike)):
+                    seconds += block.shape[1] / rate
+                    scale = max(scale, float_scale(block, self))
+                    yield resampler.resample(mixer.mix(scaled_down(block, scale)))
+                yield from resampler.rest()
+            if not self.span and track.is_cut_short(seconds):
+                message = f"{self} is cut short: it ends after {seconds:.2f} s, before its header says"
                 if self.strict:
                     raise CutShort(message)
                 log.warning("%s", message)
 
-    def stated_seconds(self) -> float:
-        """The length by the file's header, which can be rough. 0 if it gives none, or cannot be read."""
-        if isinstance(self.source, np.ndarray):
-            return max(self.source.shape, default=0) / self.rate
-        try:
-            with self._opened(self.source) as container:
-                return (container.duration or 0) / av.time_base
-        except AudioError:
-            return 0.0
-
-    @contextmanager
-    def _opened(self, source: Path | bytes) -> Iterator[Any]:
-        try:
-            if source == b"" or (isinstance(source, Path) and source.is_file() and not source.stat().st_size):
-                raise AudioError(f"{self} is empty")
-            # Opened here so that FFmpeg cannot take a file's name for a URL. Raw G.722 has no header to know it by.
-            file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
-            form = "g722" if str(self).endswith(".g722") else None
-            with file, av.open(file, "r", form) as container:
-                if not container.streams.audio:
-                    raise AudioError(f"{self} has no audio track")
-                yield container
-        except (av.FFmpegError, OSError, ValueError) as error:
-            raise AudioError(f"cannot read {self}: {getattr(error, 'strerror', None) or error}") from None
-
-    def _frames(self, container: Any) -> Iterator[Any]:
-        stream, last, damaged = container.streams.audio[0], None, 0
-        for number, packet in enumerate(container.demux(stream)):
-            try:
-                for last in packet.decode():
-                    yield last
-            except av.FFmpegError:
-                if self.strict or last is None or (damaged := damaged + 1) > 3 + number / 100:
-                    raise
-                silence = av.AudioFrame(last.format.name, last.layout.name, last.samples)
-                silence.rate = last.rate
-                for plane in silence.planes:
-                    plane.update(bytes(plane.buffer_size))
-                yield silence
-        if damaged:
-            log.warning("%s has damaged packets (%d), which were taken as silence", self, damaged)
-
-    def _one_channel(self, samples: np.ndarray) -> np.ndarray:
-        """An array may have its channels along either axis, if it is clear which."""
-        if samples.ndim == 2 and 0 < min(samples.shape) <= _MOST_CHANNELS < max(samples.shape):
+    def _from_array(self, samples: np.ndarray) -> np.ndarray:
+        """It may have its channels along either axis, if it is clear which."""
+        if samples.ndim == 1:
+            channels = samples[None]
+        elif samples.ndim == 2 and 0 < min(samples.shape) <= _MOST_CHANNELS < max(samples.shape):
             channels = samples.T if samples.shape[0] > samples.shape[1] else samples
-            return self._mixed(np.stack([as_waveform(channel) for channel in channels]))
-        return self._mixed(samples[None]) if samples.ndim == 1 else samples
+        else:
+            raise AudioError(f"{self} has shape {samples.shape}; pass one channel, as a one-dimensional array")
+        self._check_channel(len(channels))
+        return mixed_waveform(self._chosen(channels), self.rate, self)
 
-    def _mixed(self, channels: np.ndarray) -> np.ndarray:
-        if self.channel is not None and not 1 <= self.channel <= len(channels):
-            raise AudioError(f"{self} has no channel {self.channel}; it has {len(channels)}, counted from 1")
-        return channels[(self.channel or 1) - 1] if self.channel or len(channels) == 1 else channels.mean(axis=0)
+    def _check_channel(self, channels: int) -> None:
+        if self.channel is not None and not 1 <= self.channel <= channels:
+            raise AudioError(f"{self} has no channel {self.channel}; it has {channels}, counted from 1")
+
+    def _chosen(self, channels: np.ndarray) -> np.ndarray:
+        return channels[self.channel - 1, None] if self.channel and self.channel <= len(channels) else channels
+
+    def _first_scale(self, source: Path | bytes, track: "SoundTrack") -> int:
+        """Floats can be in any scale, which a quiet opening does not show. So a long file of them is read twice."""
+        if not track.holds_floats_beyond(BLOCK_SAMPLES) or not (isinstance(source, bytes) or source.is_file()):
+            return 1
+        with self._opened(source) as again:
+            frames = again.frames(None if self.use_timestamps else self.span, use_timestamps=False)
+            return max((float_scale(self._chosen(block), self) for block in _joined(frames)), default=1)
 
 
-def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) -> np.ndarray:
+def read_audio(
+    source: Path | bytes, span: tuple[float, float] | None = None, use_timestamps: bool = True
+) -> np.ndarray:
     """Decode all of a file, or a `span` of seconds, at once."""
     blocks = [np.zeros(0, np.float32)]
     try:
-        for block in Recording(source, span=span, strict=True).blocks():
+        for block in Recording(source, span=span, strict=True, use_timestamps=use_timestamps).blocks():
             blocks.append(block)
     except CutShort as error:
         error.waveform = np.concatenate(blocks)
@@ -147,51 +147,41 @@ def read_audio(source: Path | bytes, span: tuple[float, float] | None = None) ->
     return np.concatenate(blocks)
 
 
-def _decode(
-    container: Any, frames_of: Callable[[Any], Iterator[Any]], start: float, end: float
-) -> Iterator[np.ndarray]:
-    """Blocks of (channel, sample), at the file's own rate."""
-    stream = container.streams.audio[0]
-    frames, origin = frames_of(container), 0.0
-    if start > 2 * _RUN_IN_SECONDS and (opening := next(frames, None)) and opening.time is not None:
-        container.seek(int((opening.time + start - _RUN_IN_SECONDS) / stream.time_base), stream=stream)
-        frames = frames_of(container)
-        if landing := next(frames, None):
-            frames, origin = itertools.chain([landing], frames), landing.time - opening.time
-    # Packed, because PyAV cannot read a frame of eight planes or more.
-    to_float = av.AudioResampler(format="flt")
-    waiting: list[np.ndarray] = []
-    position = passed_on = 0
-    for block in (block for frame in frames for block in to_float.resample(frame)):
-        first = max(0, round((start - origin) * stream.cctx.rate))
-        last = position + block.samples if end == math.inf else first + round((end - start) * stream.cctx.rate)
-        samples = block.to_ndarray().reshape(block.samples, -1)
-        waiting.append(samples[max(first - position, 0) : max(last - position, 0)].T)
-        position += block.samples
-        if position >= last and end != math.inf:
-            break
-        if position - passed_on >= _BLOCK_SAMPLES:
-            yield _joined(waiting)
-            waiting, passed_on = [], position
-    if waiting:
-        yield _joined(waiting)
-
-
-def _joined(blocks: list[np.ndarray]) -> np.ndarray:
-    return np.ascontiguousarray(np.concatenate(blocks, axis=1))
-
-
 def as_waveform(samples: np.ndarray, rate: int = SAMPLE_RATE, origin: object = "the array") -> np.ndarray:
-    """Check one channel of samples, and bring it to the type and rate that models take."""
+    """Check one channel of samples, and bring it to the type, scale and rate that models take."""
     if samples.ndim != 1:
         raise AudioError(f"{origin} has shape {samples.shape}; pass one channel, as a one-dimensional array")
-    if not _LEAST_RATE <= rate <= _MOST_RATE:
-        raise AudioError(f"{origin} has a sample rate of {rate}; give it in hertz")
-    if samples.dtype == np.int16:
-        samples = samples / np.float32(32768)
-    elif samples.dtype.kind != "f":
-        raise AudioError(f"{origin} has type {samples.dtype}; pass floats between -1 and 1, or int16")
-    if not np.isfinite(samples).all():
-        raise AudioError(f"{origin} has samples that are not finite")
-    samples = np.ascontiguousarray(samples, dtype=np.float32)
+    return mixed_waveform(samples[None], rate, origin)
+
+
+def mixed_waveform(channels: np.ndarray, rate: int, origin: object) -> np.ndarray:
+    """The same for (channel, sample)."""
+    check_rate(rate, origin)
+    samples = downmix(to_unit_scale(channels, origin), rate)
     return samples if rate == SAMPLE_RATE or not len(samples) else soxr.resample(samples, rate, SAMPLE_RATE)
+
+
+class _Resampler:
+    """For a stream of one channel."""
+
+    def __init__(self, rate: int) -> None:
+        self._stream = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+
+    def resample(self, block: np.ndarray) -> np.ndarray:
+        return self._stream.resample_chunk(block) if self._stream else block
+
+    def rest(self) -> list[np.ndarray]:
+        return [self._stream.resample_chunk(np.zeros(0, np.float32), last=True)] if self._stream else []
+
+
+def _joined(frames: Iterable[Frame]) -> Iterator[np.ndarray]:
+    """Blocks of (channel, sample), from frames that have the same channels."""
+    waiting, length = [], 0
+    for frame in frames:
+        waiting.append(frame.samples)
+        length += frame.length
+        if length >= BLOCK_SAMPLES:
+            yield np.concatenate(waiting, axis=1)
+            waiting, length = [], 0
+    if waiting:
+        yield np.concatenate(waiting, axis=1)

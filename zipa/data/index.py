@@ -19,7 +19,7 @@ from zipa.data.pointers import Excerpt
 from zipa.data.shar import Shard
 from zipa.data.source import shards_of
 from zipa.errors import AudioError, ZipaError
-from zipa.files import cache_folder, cache_folders, change_times, digest, fingerprint, staged, write_json
+from zipa.files import cache_folder, cache_folders, change_times, digest, fingerprint, staged, stored_path, write_json
 
 _LAYOUT = 3
 _SAMPLED_CUTS = 2000
@@ -93,7 +93,7 @@ class CutIndex:
 
     def places(self) -> list[Path]:
         """The files and folders that the cuts and their audio lie in."""
-        return [self.source, *_files_of(self.shards), *map(Path, self._facts.audio_folders)]
+        return [self.source, *_files_of(self.shards), *map(stored_path, self._facts.audio_folders)]
 
     @cached_property
     def audio_sample(self) -> AudioSample:

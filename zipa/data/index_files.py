@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import os
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,7 @@ def _note(cuts: list[Cut], facts: Facts) -> None:
     """Enter what has to be known of their audio before any of it is read."""
     excerpts = [cut.audio for cut in cuts if isinstance(cut.audio, Excerpt)]
     paths = {audio.pointer.path for audio in excerpts} | {audio.pointer.relative for audio in excerpts}
-    facts.audio_folders.update(path.rpartition("/")[0] for path in paths if path)
+    facts.audio_folders.update(os.path.dirname(path) for path in paths if path)  # noqa: PTH120
     faults = [audio.fault for audio in excerpts if audio.fault]
     facts.unreadable += len(faults)
     facts.fault = facts.fault or next(iter(faults), "")

@@ -15,6 +15,7 @@ from zipa.data.pointers import Excerpt, Layout, Pointer
 from zipa.data.provenance import is_prepared_split
 from zipa.data.shar import Member, Shard, audio_members
 from zipa.errors import ZipaError
+from zipa.escaping import as_utf8
 
 
 class AudioFinder:
@@ -22,8 +23,8 @@ class AudioFinder:
 
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self._folder = str(shard.manifest.resolve().parent)
-        self._archive = str(shard.archive.resolve()) if shard.archive else ""
+        self._folder = as_utf8(str(shard.manifest.resolve().parent))
+        self._archive = as_utf8(str(shard.archive.resolve())) if shard.archive else ""
         # A cut that has been through Lhotse still has our digest, although its audio may have been changed on purpose.
         self._checks_digests = is_prepared_split(shard.manifest.parent)
         members = list(audio_members(shard.archive)) if shard.archive else []

@@ -12,13 +12,13 @@ import msgspec
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.read import as_waveform
+from zipa.audio.read import mixed_waveform
 from zipa.data.digests import file_digest
 from zipa.data.manifests import CutManifest, as_tuple
 from zipa.data.pointers import Excerpt, Pointer, point_at
 from zipa.data.spans import Span
 from zipa.errors import AudioError
-from zipa.files import digest
+from zipa.files import digest, stored_path
 
 
 class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=False):
@@ -46,10 +46,10 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
         try:
             with warnings.catch_warnings(action="ignore"):
                 cut = deserialize_cut(fields)
-                samples = self._trimmed(cut).mean(axis=0)
+                samples = self._trimmed(cut)
         except Exception as error:  # each of Lhotse's audio back ends raises its own kinds
             raise AudioError(f"Lhotse cannot load {self._names()}: {' '.join(str(error).split())[:200]}") from None
-        return as_waveform(samples, cut.sampling_rate, cut.id)
+        return mixed_waveform(samples, cut.sampling_rate, cut.id)
 
     def verify(self) -> str:
         """A digest of the audio's files and of what is done to them. Raises `AudioError` if one is gone."""
@@ -149,7 +149,8 @@ class LhotseAudio(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=Fal
         path = Path(name)
         if path.is_absolute():
             return path
-        bases = Path.cwd(), Path(self.folder), *Path(self.folder).parents[:2]
+        folder = stored_path(self.folder)
+        bases = Path.cwd(), folder, *folder.parents[:2]
         return next((base / path for base in bases if (base / path).exists()), path.absolute())
 
     def _names(self) -> str:

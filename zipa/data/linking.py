@@ -24,11 +24,13 @@ from zipa.data.manifests import (
 )
 from zipa.data.pointers import Excerpt
 from zipa.data.shar import Shard, audio_members
+from zipa.escaping import as_utf8
+from zipa.files import relative_path
 
 
 def write_pointing(path: Path, cuts: Iterable[Cut], split: Path) -> None:
     """Write a manifest at `path`, which is to end up in the folder `split`."""
-    folder = _final_place(split)
+    folder = as_utf8(_final_place(split))
     write_manifest(path, (_pointing(cut, folder) for cut in cuts))
 
 
@@ -43,7 +45,7 @@ def archive_of(shard: Shard, cuts: Sequence[Cut]) -> str:
 
 def link(path: Path, target: Path, split: Path) -> None:
     """Make a link at `path`, which is to end up in `split`. It is relative, so that both can move together."""
-    path.symlink_to(os.path.relpath(target, _final_place(split)))
+    path.symlink_to(relative_path(target, _final_place(split)))
 
 
 def _final_place(split: Path) -> str:
@@ -101,8 +103,8 @@ def _supervision(cut: Cut, recording_id: str, channel: Channels) -> Supervision:
 
 
 def _relative(path: str, folder: str) -> str:
-    parent, _, name = path.rpartition("/")
-    return f"{_relative_folder(parent or '/', folder)}/{name}"
+    parent, name = os.path.split(path)
+    return f"{_relative_folder(parent, folder)}/{name}"
 
 
-_relative_folder = lru_cache(maxsize=256)(os.path.relpath)
+_relative_folder = lru_cache(maxsize=256)(relative_path)

@@ -15,11 +15,12 @@ import msgspec
 import numpy as np
 import soundfile
 
-from zipa.audio.read import as_waveform, read_audio
+from zipa.audio.read import mixed_waveform, read_audio
 from zipa.data.digests import flac_test, stretch_digest
 from zipa.data.spans import Span
 from zipa.errors import AudioError
-from zipa.files import checksum
+from zipa.escaping import as_utf8
+from zipa.files import checksum, stored_path
 
 _ZIP_HEADER = struct.Struct("<8xH16xHH")
 """A member's method of compression, and the lengths of the two fields between this header and its data."""
@@ -30,6 +31,7 @@ _SLACK_SECONDS = 0.5
 
 class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     path: str
+    """As UTF-8; see `stored_path`."""
     offset: int = 0
     size: int = 0
     """Of an archive's member, in bytes. 0 means the whole file."""
@@ -49,7 +51,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         failures = []
         for path in dict.fromkeys(filter(None, (self.relative, self.path))):
             try:
-                file = io.FileIO(path)
+                file = io.FileIO(stored_path(path))
             except OSError as error:
                 failures.append(f"cannot read {path}: {error.strerror}")
                 continue
@@ -68,7 +70,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         """With only the path at which its file is now."""
         if not self.relative:
             return self
-        is_near = self.relative == self.path or Path(self.relative).exists()
+        is_near = self.relative == self.path or stored_path(self.relative).exists()
         return msgspec.structs.replace(self, path=self.relative if is_near else self.path, relative="")
 
     def lhotse_source(self) -> tuple[str, str]:
@@ -94,7 +96,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             if self.digest and self.digest != stretch_digest(audio, 0, audio.seek(0, io.SEEK_END)):
                 return None
             modified = os.fstat(file.fileno()).st_mtime_ns if self.checksum else self.modified
-            if modified != self.modified and _checksum(Path(path), modified) != self.checksum:
+            if modified != self.modified and _checksum(stored_path(path), modified) != self.checksum:
                 return None
         except (OSError, zlib.error, struct.error):
             return None
@@ -146,16 +148,17 @@ class Excerpt(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=False):
         if self.fault:
             raise AudioError(self.fault)
         with self.pointer.opened() as audio:
-            if not self.pointer.digest:  # 0.2.0 pointed at any format, and called it 16 kHz mono
-                source = audio.read() if self.pointer.size else Path(self.pointer.path)
-                return read_audio(source, (self.start, self.start + self.seconds))
+            # 0.2.0 pointed at any format, called it 16 kHz mono, and took no notice of a late start or of gaps.
+            if not self.pointer.digest:
+                source = audio.read() if self.pointer.size else stored_path(self.pointer.path)
+                return read_audio(source, (self.start, self.start + self.seconds), use_timestamps=False)
             try:
                 samples, rate = self._decode(audio)
             except (soundfile.SoundFileError, OSError, ValueError, IndexError) as error:
                 raise AudioError(f"cannot decode {self.pointer}: {getattr(error, 'error_string', error)}") from None
         if abs(len(samples) / rate - self.seconds) > _SLACK_SECONDS:
             raise AudioError(f"{self.pointer} has {len(samples) / rate:.2f} s for a cut of {self.seconds:.2f} s")
-        return as_waveform(samples, rate, self.pointer)
+        return mixed_waveform(samples.T, rate, self.pointer)
 
     def verify(self) -> str:
         """The digest of the audio, which is not decoded. Raises `AudioError` as `load` would for other audio."""
@@ -174,18 +177,21 @@ class Excerpt(msgspec.Struct, frozen=True, array_like=True, tag=True, gc=False):
         return [Span(name, self.start, self.start + self.seconds, channel) for name in names]
 
     def _decode(self, audio: BinaryIO) -> tuple[np.ndarray, int]:
+        """(sample, channel), and the rate."""
         with soundfile.SoundFile(audio) as file:
             if self.start:
                 file.seek(round(self.start * file.samplerate))
-            samples = file.read(-1 if self.is_whole else round(self.seconds * file.samplerate), "float32")
-        if samples.ndim == 2:
-            columns = [self.layout.channels.index(channel) for channel in self.channels]
-            samples = (samples[:, columns] if columns else samples).mean(axis=1)
+            frames = -1 if self.is_whole else round(self.seconds * file.samplerate)
+            samples = file.read(frames, "float32", always_2d=True)
+        if self.channels and samples.shape[1] > 1:
+            samples = samples[:, [self.layout.channels.index(channel) for channel in self.channels]]
         return samples, file.samplerate
 
 
 def point_at(pointer: Pointer, name: str) -> Excerpt | None:
-    """All of some audio, with its digest and its true layout. None for a format that Lhotse cannot read."""
+    """All of some audio, with its digest and its true layout. None for a format or a path that Lhotse cannot read."""
+    if as_utf8(pointer.path) != pointer.path:
+        return None
     with pointer.opened() as audio:
         try:
             header = soundfile.info(audio)

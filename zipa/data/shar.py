@@ -1,13 +1,12 @@
 """Lhotse Shar: `cuts.NNNNNN.jsonl.gz`, with the audio in `recording.NNNNNN.tar` under the cuts' ids."""
 
-import os
 import re
 import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -17,6 +16,7 @@ from zipa.data.digests import FLAC_HEADER_BYTES, as_pcm, flac_digest, stretch_di
 from zipa.data.manifests import AudioSource, Custom, CutManifest, Notes, RecordingManifest, Supervision, write_manifest
 from zipa.data.spans import Span
 from zipa.errors import ZipaError
+from zipa.escaping import as_utf8
 
 _BLOCK = tarfile.BLOCKSIZE
 _MANIFEST = re.compile(r"cuts((?:\.[^.]+)?)\.jsonl(\.gz)?")
@@ -81,11 +81,11 @@ def audio_members(archive: Path) -> Iterator[Member]:
     position, long_name = 0, b""
     block, block_start = b"", 0
     with archive.open("rb", buffering=0) as file:
-        descriptor, end = file.fileno(), archive.stat().st_size
+        end = archive.stat().st_size
         while position + _BLOCK <= end:
             at = position - block_start
             if at + _BLOCK + FLAC_HEADER_BYTES > len(block):
-                block, block_start, at = os.pread(descriptor, _READ_BYTES, position), position, 0
+                block, block_start, at = _read_at(file, position, _READ_BYTES), position, 0
             position += _BLOCK
             try:
                 size = int(block[at + 124 : at + 136].strip(b"\0 "), 8)
@@ -103,8 +103,13 @@ def audio_members(archive: Path) -> Iterator[Member]:
                     yield Member(name.rpartition(b".")[0].decode(errors="replace"), position, size, content)
                 long_name = b""
             else:
-                long_name = _long_name(kind, os.pread(descriptor, min(size, _LONGEST_HEADER), position))
+                long_name = _long_name(kind, _read_at(file, position, min(size, _LONGEST_HEADER)))
             position += -(-size // _BLOCK) * _BLOCK
+
+
+def _read_at(file: BinaryIO, position: int, size: int) -> bytes:
+    file.seek(position)
+    return file.read(size)
 
 
 def _with_prefix(name: bytes, header: bytes) -> bytes:
@@ -120,7 +125,7 @@ def _long_name(kind: int, content: bytes) -> bytes:
 
 def member_name(name: str) -> str:
     """An id that can be a member's name: unpacking stays inside its folder, and Lhotse finds it unchanged."""
-    return "/".join(part if part.strip(".") else "_" * (len(part) or 1) for part in name.split("/"))
+    return "/".join(part if part.strip(".") else "_" * (len(part) or 1) for part in as_utf8(name).split("/"))
 
 
 class ShardWriter:

@@ -16,7 +16,7 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def is_by_content(self) -> bool:
-        return not self.recording.startswith("/")
+        return not self.recording.startswith(("/", "\\")) and self.recording[1:2] != ":"
 
     def part(self, first: float, last: float, seconds: float) -> "Span":
         """What is left of it when a cut of `seconds` that was made from it is trimmed to `first` to `last`."""

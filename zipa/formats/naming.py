@@ -1,23 +1,30 @@
 """Where the files that are made from users' recordings go. Nothing is ever overwritten."""
 
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from zipa.console import log
-from zipa.files import staged
+from zipa.escaping import as_utf8, one_line
+from zipa.files import short_enough, write_text
+
+
+def one_word(name: str) -> str:
+    """For a format in which white space ends a name, and a semicolon begins a comment."""
+    return one_line(re.sub(r"[\s;]", "_", name))
 
 
 def output_names(inputs: Sequence[tuple[Path, Path]]) -> list[Path]:
     """A different name, yet to get a suffix, for each (path, relative name).
 
-    Those that would clash gain the name of their folder, or keep their own suffix.
+    Those that would clash gain the name of their folder, or keep their own suffix. They differ as `one_word` too.
     """
 
     def key(name: Path) -> str:
-        return unicodedata.normalize("NFC", str(name)).casefold()  # as some file systems compare them
+        return unicodedata.normalize("NFC", one_word(str(name))).casefold()  # as some file systems compare them
 
     def forms(path: Path, name: Path, number: int) -> list[Path]:
         folder = path.absolute().parent.name
@@ -31,13 +38,14 @@ def output_names(inputs: Sequence[tuple[Path, Path]]) -> list[Path]:
 
 def write_new(path: Path, text: str) -> None:
     """If another file has the name already, take the next free of `name-2`, `name-3` and so on."""
-    data = text.encode(errors="surrogateescape")
-    for target in itertools.chain([path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))):
+    data = as_utf8(text).encode()
+    for number in itertools.count(1):
+        ending = f"-{number}{path.suffix}" if number > 1 else path.suffix
+        target = path.with_name(short_enough(path.stem, ending))
         if not (target.exists() or target.is_symlink()):
-            with staged(target) as draft:
-                draft.write_bytes(data)
+            write_text(target, text)
             break
         if target.is_file() and target.read_bytes() == data:
             break
-    if target != path:
-        log.info("%s exists and is left as it is; the result is in %s", path, target)
+    if number > 1:
+        log.info("%s exists and is left as it is; the result is in %s", one_line(str(path)), one_line(str(target)))

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from zipa.errors import ZipaError, some
+from zipa.escaping import one_line
 from zipa.files import read_text
 
 _HEADING_WITHIN = 20
+_FORMULA = re.compile(r"'* *(?!-(\d+\.?\d*|\.\d+|inf)(e[-+]?\d+)?\Z)[-+=@]", re.I | re.A)
+"""The start of what a spreadsheet would compute, after any apostrophes. A negative number is not one."""
 csv.field_size_limit(1 << 30)
 
 
@@ -19,7 +22,7 @@ def table_lines(text: str) -> list[str]:
 
 
 def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator[list[str]]:
-    """The cells of each row that is not empty."""
+    """The cells of each row that is not empty, without the apostrophe that keeps one from being a formula."""
 
     def unquoted(cell: str) -> str:
         return cell[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")*"', cell) else cell
@@ -32,7 +35,7 @@ def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator
     try:
         for row in rows:
             if any(cells := [cell.strip() for cell in row]):
-                yield cells
+                yield [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
     except csv.Error:
         raise ZipaError(f'{origin} has a quote (") that is not closed where its cell ends') from None
 
@@ -101,6 +104,13 @@ def keyed_lines(path: Path) -> list[tuple[str, str]]:
 
 
 def table_row(*cells: str) -> str:
-    """One line of a tab-separated table. A tab or line end inside a cell is written as `\\t`, `\\r` or `\\n`."""
-    escaped = (re.sub("[\t\r\n]", lambda match: repr(match[0])[1:-1], cell) for cell in cells)
-    return "\t".join('"' + cell.replace('"', '""') + '"' if '"' in cell else cell for cell in escaped) + "\n"
+    """One line of a tab-separated table."""
+    return "\t".join(map(table_cell, cells)) + "\n"
+
+
+def table_cell(text: str, quoted: bool = False) -> str:
+    """Control characters are spelt out, and an apostrophe keeps a spreadsheet from taking it for a formula."""
+    text = one_line(text)
+    if _FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if quoted or '"' in text or text.startswith("```") else text

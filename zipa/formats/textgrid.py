@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from zipa.errors import LabelError
+from zipa.escaping import as_utf8
 from zipa.files import decode_text
 from zipa.formats.tiers import Interval, unused_name
 
@@ -54,4 +55,4 @@ def _filled(intervals: Sequence[Interval], start: float, end: float) -> Iterator
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    return '"' + as_utf8(text).replace('"', '""') + '"'

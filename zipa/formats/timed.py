@@ -1,17 +1,21 @@
 """Phones with times, and the files in which they are written."""
 
-import json
-import re
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zipa.formats import elan, textgrid
+from zipa.errors import ZipaError, unknown
+from zipa.escaping import json_text
+from zipa.files import write_text
+from zipa.formats import textgrid
+from zipa.formats.naming import one_word
 from zipa.formats.table import table_row
 from zipa.formats.tiers import Interval
 
 SUFFIXES = {"tsv": ".tsv", "json": ".json", "ctm": ".ctm", "textgrid": ".TextGrid", "eaf": ".eaf"}
 TABLE_HEADER = table_row("path", "start", "end", "ipa", "confidence", "alternatives")
+_UNNAMED = "audio"
 
 
 class Alternative(NamedTuple):
@@ -41,7 +45,8 @@ class Phone:
 class Document:
     """All that is written about one recording."""
 
-    audio: Path
+    audio: Path | None
+    """None for an array or for bytes."""
     seconds: float
     phones: list[Phone]
     tiers: dict[str, list[Interval]]
@@ -49,27 +54,82 @@ class Document:
     facts: dict[str, Any] = field(default_factory=dict)
     """Further entries for JSON."""
     channel: int | None = None
+    name: str | None = None
+    """The recording's id in CTM. By default it is the stem of the audio's name."""
 
-    def written(self, form: str, base: Path | None = None, prefix: str = "") -> str:
-        """In one of `SUFFIXES`' forms; a table has no header. Tiers are added to a copy of any `base` file."""
-        if form == "tsv":
-            rows = ((f"{p.start:.3f}", f"{p.end:.3f}", p.ipa, f"{p.confidence:.3f}", p.doubts()) for p in self.phones)
-            return "".join(table_row(str(self.audio), *row) for row in rows)
-        if form == "ctm":
-            name = re.sub(r"[\s;]", "_", self.audio.stem) + f" {self.channel or 1}"
-            return "".join(
-                f"{name} {p.start:.3f} {p.end - p.start:.3f} {p.ipa} {p.confidence:.3f}\n" for p in self.phones
-            )
-        if form == "json":
-            tiers = {name: [interval._asdict() for interval in intervals] for name, intervals in self.tiers.items()}
-            whole = {"path": str(self.audio), **self.facts, "phones": [phone.as_json() for phone in self.phones]}
-            return json.dumps(whole | {"tiers": tiers}, ensure_ascii=False) + "\n"
-        by_phone = {
-            "phones": [Interval(p.start, p.end, p.ipa) for p in self.phones],
-            "confidence": [Interval(p.start, p.end, f"{p.confidence:.2f}") for p in self.phones],
-            "alternatives": [Interval(p.start, p.end, p.doubts()) for p in self.phones if p.alternatives],
-        }
-        named = {prefix + name: intervals for name, intervals in (self.tiers | by_phone).items()}
-        if form == "eaf":
-            return elan.with_tiers(base.read_bytes() if base else elan.empty(self.audio), named)
-        return textgrid.with_tiers(base.read_bytes() if base else textgrid.empty(self.seconds), named)
+    def written(self, form: str, base: Path | None = None, prefix: str = "", folder: Path | None = None) -> str:
+        """In one of `SUFFIXES`' forms; a table has no header.
+
+        Args:
+            form: The name of the format.
+            base: A TextGrid or EAF file, to a copy of which the tiers are added.
+            prefix: Put before the name of each tier.
+            folder: Where a new EAF file will be, so that it can link to the audio by a relative path too.
+        """
+        match form:
+            case "tsv":
+                return _tsv(self)
+            case "ctm":
+                return _ctm(self)
+            case "json":
+                return _json(self)
+            case "textgrid":
+                return _textgrid(self, base, prefix)
+            case "eaf":
+                return _eaf(self, base, prefix, folder)
+        raise unknown("format", form, SUFFIXES)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file in the format that its suffix names. One that is there already is replaced."""
+        path = Path(path)
+        form = path.suffix.lower().removeprefix(".")
+        if form not in SUFFIXES:
+            raise ZipaError(f"cannot tell a format from the name {path}; end it with {', '.join(SUFFIXES.values())}")
+        header = TABLE_HEADER if form == "tsv" else ""
+        write_text(path, header + self.written(form, folder=path.parent))
+
+
+def _tsv(document: Document) -> str:
+    path = str(document.audio or document.name or "")
+    return "".join(
+        table_row(path, f"{phone.start:.3f}", f"{phone.end:.3f}", phone.ipa, f"{phone.confidence:.3f}", phone.doubts())
+        for phone in document.phones
+    )
+
+
+def _ctm(document: Document) -> str:
+    name = one_word(document.name or (document.audio.stem if document.audio else _UNNAMED))
+    channel = document.channel or 1
+    return "".join(
+        f"{name} {channel} {phone.start:.3f} {phone.end - phone.start:.3f} {phone.ipa} {phone.confidence:.3f}\n"
+        for phone in document.phones
+    )
+
+
+def _json(document: Document) -> str:
+    path = str(document.audio) if document.audio else None
+    phones = [phone.as_json() for phone in document.phones]
+    tiers = {name: [interval._asdict() for interval in intervals] for name, intervals in document.tiers.items()}
+    return json_text({"path": path, **document.facts, "phones": phones, "tiers": tiers})
+
+
+def _textgrid(document: Document, base: Path | None, prefix: str) -> str:
+    data = base.read_bytes() if base else textgrid.empty(document.seconds)
+    return textgrid.with_tiers(data, _all_tiers(document, prefix))
+
+
+def _eaf(document: Document, base: Path | None, prefix: str, folder: Path | None) -> str:
+    from zipa.formats import elan  # only this format waits for the XML parser to load
+
+    data = base.read_bytes() if base else elan.empty(document.audio, folder)
+    return elan.with_tiers(data, _all_tiers(document, prefix))
+
+
+def _all_tiers(document: Document, prefix: str) -> dict[str, list[Interval]]:
+    phones = document.phones
+    by_phone = {
+        "phones": [Interval(p.start, p.end, p.ipa) for p in phones],
+        "confidence": [Interval(p.start, p.end, f"{p.confidence:.2f}") for p in phones],
+        "alternatives": [Interval(p.start, p.end, p.doubts()) for p in phones if p.alternatives],
+    }
+    return {prefix + name: intervals for name, intervals in (document.tiers | by_phone).items()}

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from zipa.errors import ZipaError, some
+from zipa.escaping import one_line
 from zipa.files import read_text, write_text
-from zipa.formats.table import read_columns, split_rows, table_lines, table_row
+from zipa.formats.table import read_columns, split_rows, table_cell, table_lines
 
 LANGUAGE_HEADING = "lang(uage)?( code)?|locale|iso ?3?"
 ID_HEADING = "(utt(erance)?|cut|file|audio)? ?id|utt(erance)?|file( ?name)?|path|key"
@@ -36,7 +37,7 @@ def read_table(path: Path, heading: str = _TEXT_HEADING) -> dict[str, str]:
 def _without_header(text: str, heading: str, origin: Path) -> list[list[str]]:
     lines = [line for line in table_lines(text) if line.strip(' \t\n,;"\u00a0')]
     sample = lines[:1000]
-    separators = ["\t"] if any("\t" in line.strip() for line in sample) else []
+    separators = ["\t"] if any("\t" in line.strip() or re.match('".*"\t', line) for line in sample) else []
     for candidate in ";,":
         after_id = re.compile(rf'\s*("[^"]*"|[^\s{candidate}]*)\s*{candidate}')
         if 2 * sum(bool(after_id.match(line)) for line in sample) > len(sample):
@@ -52,4 +53,11 @@ def _without_header(text: str, heading: str, origin: Path) -> list[list[str]]:
 
 
 def write_table(path: Path, table: Mapping[str, str]) -> None:
-    write_text(path, "".join(table_row(name, text) for name, text in table.items()))
+    write_text(path, "".join(_row(name, text) for name, text in table.items()))
+
+
+def _row(name: str, text: str) -> str:
+    """Readers strip each cell, and where no row has a text they need quotes to know where an id ends."""
+    name = re.sub(r"\A\s|\s\Z", lambda match: f"\\u{ord(match[0]):04x}", one_line(name))
+    needs_quotes = not text.strip() and bool(re.search(r"[\s,;]", name))
+    return f"{table_cell(name, needs_quotes)}\t{table_cell(text)}\n"

@@ -1,7 +1,6 @@
 """The teachers' hypotheses, kept by shard and by teacher so that no work is done twice."""
 
 import gzip
-import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +16,8 @@ from zipa.data.cuts import Cut
 from zipa.data.pointers import Excerpt
 from zipa.data.provenance import Source
 from zipa.errors import AudioError, ZipaError
-from zipa.files import Place, read_versioned, staged, write_json
+from zipa.escaping import as_utf8
+from zipa.files import Place, read_versioned, relative_path, staged, stored_path, write_json
 from zipa.outputs import Output
 from zipa.pseudo import version_1
 from zipa.report import Report
@@ -140,7 +140,7 @@ class StoredShard:
         return Labelled(cuts, hypotheses, listing.report)
 
     def located(self, cuts: Sequence[Cut], base: Path) -> list[Cut]:
-        folder, copies = str(base).rstrip("/"), str(self.copies.resolve())
+        folder, copies = as_utf8(str(base)).rstrip("/"), as_utf8(str(self.copies.resolve()))
         return [with_path(cut, lambda path: f"{folder}/{path}" if path else copies) for cut in cuts]
 
     def _found(self, cuts: Sequence[Cut]) -> list[Cut]:
@@ -176,7 +176,7 @@ def _is_in_reach(cuts: list[Cut]) -> bool:
     found = False
     for pointer in {*pointers[:1], *pointers[-1:], *loose}:
         with suppress(FileNotFoundError):
-            if Path(pointer.path).stat().st_mtime_ns != pointer.modified:
+            if stored_path(pointer.path).stat().st_mtime_ns != pointer.modified:
                 replace(pointer, checksum="").found_digest()
             found = True
     return found
@@ -190,7 +190,7 @@ def with_path(cut: Cut, change: Callable[[str], str]) -> Cut:
 
 @lru_cache(maxsize=16)
 def relative_to(base: Path, path: str) -> str:
-    return path and os.path.relpath(path, base)
+    return path and relative_path(path, as_utf8(str(base)))
 
 
 def _store_of(folder: Path, run: Run) -> Path:
@@ -204,7 +204,7 @@ def stored_shards(folder: Path, run: Run) -> list[StoredShard]:
     return [
         StoredShard(store / entry)
         if isinstance(entry, str)
-        else StoredShard(store / entry.key, (*entry.base.candidates(folder), Path(entry.base.absolute)))
+        else StoredShard(store / entry.key, (*entry.base.candidates(folder), stored_path(entry.base.absolute)))
         for entry in run.shards
     ]
 

@@ -18,7 +18,7 @@ from zipa.data.lhotse_audio import LhotseAudio
 from zipa.data.pointers import Excerpt
 from zipa.data.spans import Span
 from zipa.errors import AudioError
-from zipa.files import digest
+from zipa.files import digest, stored_path
 from zipa.pseudo import version_1
 from zipa.pseudo.clips import CLIPS_PER_SHARD, Clip, Clips, PoolShard, Unreadable, pieces, state_of, to_be_copied
 
@@ -102,4 +102,4 @@ def _archive_of(cut: Cut) -> str | None:
 
 
 def _files_of(cut: Cut) -> list[Path]:
-    return cut.audio.files() if isinstance(cut.audio, LhotseAudio) else [Path(cut.audio.pointer.settled().path)]
+    return cut.audio.files() if isinstance(cut.audio, LhotseAudio) else [stored_path(cut.audio.pointer.settled().path)]

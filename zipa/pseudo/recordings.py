@@ -19,6 +19,7 @@ from zipa.data.digests import bytes_digest, file_digest, waveform_digest
 from zipa.data.pointers import Excerpt, Pointer, point_at
 from zipa.data.spans import Span
 from zipa.errors import AudioError, ZipaError, some
+from zipa.escaping import as_utf8
 from zipa.files import digest
 from zipa.ipa.languages import UNKNOWN, language_code
 from zipa.pseudo import version_1
@@ -46,7 +47,7 @@ def _clips(recordings: Iterable[_Recording], cutting: str) -> Clips:
 
 
 def _decoded(recording: _Recording) -> Clip:
-    name, language, audio = recording
+    name, language, audio = as_utf8(recording.name), recording.language, recording.audio
     if isinstance(audio, bytes):
         waveform, excerpt, content = read_audio(audio), None, bytes_digest(audio)
     else:
@@ -67,9 +68,20 @@ def _read(pointer: Pointer) -> np.ndarray:
 
 def _where(name: str, excerpt: Excerpt | None, waveform: np.ndarray) -> Excerpt:
     """Labels may point at a recording only if Lhotse's decoder makes the same of it as ours."""
-    if excerpt and abs(excerpt.seconds - len(waveform) / SAMPLE_RATE) <= _DECODERS_MAY_DIFFER_SECONDS:
+    if excerpt and abs(_seconds_for_lhotse(excerpt) - len(waveform) / SAMPLE_RATE) <= _DECODERS_MAY_DIFFER_SECONDS:
         return excerpt
     return to_be_copied(name, waveform)
+
+
+def _seconds_for_lhotse(excerpt: Excerpt) -> float:
+    """An Ogg file's stated length includes any gaps between its timestamps, which Lhotse's decoder does not fill."""
+    with excerpt.pointer.opened(in_memory=False) as file:
+        if file.read(4) != b"OggS":
+            return excerpt.seconds
+    try:
+        return len(excerpt.load()) / SAMPLE_RATE
+    except AudioError:
+        return 0.0
 
 
 def _language_in(*names: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from zipa.data.manifests import Supervision
 from zipa.data.pointers import Excerpt, Pointer
 from zipa.data.shar import ShardWriter, audio_members
 from zipa.errors import UNREADABLE, AudioError, ZipaError
-from zipa.files import checksum, fingerprint, remove, staged
+from zipa.files import checksum, fingerprint, remove, staged, stored_path
 from zipa.inference.transcriber import Transcriber, transcribe_with_all
 from zipa.ipa.languages import language_code
 from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, to_be_copied
@@ -159,4 +158,4 @@ def _confirmed(listed: Excerpt | LhotseAudio, found: Excerpt | LhotseAudio) -> E
         found.verify()
     if not found.pointer.checksum:
         return listed
-    return replace(listed, pointer=replace(listed.pointer, modified=Path(found.pointer.path).stat().st_mtime_ns))
+    return replace(listed, pointer=replace(listed.pointer, modified=stored_path(found.pointer.path).stat().st_mtime_ns))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from zipa.escaping import one_line
 from zipa.files import write_text
 from zipa.scoring.score import GAP, Comparison
 
@@ -22,6 +23,7 @@ _COLUMNS = {
 
 def aligned_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     """Pad cells into columns: the first `text_columns` to the left, the rest, being numbers, to the right."""
+    rows = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = ["<" if i < text_columns else ">" for i in range(len(widths))]
     return "\n".join(
@@ -42,7 +44,7 @@ def write_recogs_and_errs(comparison: Comparison, scores: Mapping[str, Any], rec
     """Write both transcripts of each utterance as lists of phones, and the errors in place and by count."""
     listed, marked = [], []
     errors: Counter[tuple[str, str]] = Counter()
-    for name, alignment in zip(comparison.ids, comparison.alignments(), strict=True):
+    for name, alignment in zip(map(one_line, comparison.ids), comparison.alignments(), strict=True):
         for side, label in enumerate(("ref", "hyp")):
             listed.append(f"{name}:\t{label}={[pair[side] for pair in alignment if pair[side] != GAP]}")
         marked.append(f"{name}:\t" + " ".join(ref if ref == hyp else f"({ref}->{hyp})" for ref, hyp in alignment))
