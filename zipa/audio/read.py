@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 AUDIO_FILES = (
     r"(?s:.*)\.(wav|w64|flac|aif[fc]?|caf|au|sph|g722|og[agv]|opus|m4[av]|aac|mp[34]|wm[av]|amr"
-    r"|3gp|mov|mk[av]|webm|avi|mpe?g|m2?ts)"
+    r"|3gp|mov|mk[av]|webm|avi|mpe?g|(m2?)?ts)"
 )
 """The names that a search for recordings looks for."""
 _MOST_CHANNELS = 16

@@ -10,6 +10,8 @@ import numpy as np
 _TOLERANCE_SECONDS = 0.03
 _LOOK_AHEAD_SECONDS = 1.0
 """Timestamps jitter. Audio moves only if all of them for this long say that it is out of place."""
+_LAST_TOLERANCE_SECONDS = 0.2
+"""At the end of a file, where too few timestamps are left to say so."""
 _LONGEST_OVERLAP_SECONDS = 1.0
 """Timestamps that go back further have started again, as they do where two files have been joined."""
 _MOST_SILENCE_SECONDS, _MORE_SILENCE_PER_SECOND = 3600, 10
@@ -78,6 +80,8 @@ class Timeline:
         delay = time - expected
         if abs(delay) <= tolerance:
             return 0.0
+        if tolerance and sum(frame.seconds for frame in coming) < _LOOK_AHEAD_SECONDS:
+            tolerance = _LAST_TOLERANCE_SECONDS
         delays = list(_delays(coming, expected))
         if not (min(delays) > tolerance or max(delays) < -tolerance):
             return 0.0

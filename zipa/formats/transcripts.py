@@ -59,5 +59,5 @@ def write_table(path: Path, table: Mapping[str, str]) -> None:
 def _row(name: str, text: str) -> str:
     """Readers strip each cell, and where no row has a text they need quotes to know where an id ends."""
     name = re.sub(r"\A\s|\s\Z", lambda match: f"\\u{ord(match[0]):04x}", one_line(name))
-    needs_quotes = not text.strip() and bool(re.search(r"[\s,;]", name))
+    needs_quotes = not text.strip() and not re.fullmatch(r"\w[\w./-]*", name)
     return f"{table_cell(name, needs_quotes)}\t{table_cell(text)}\n"
