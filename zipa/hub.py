@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeVar
 
 from zipa.console import log, progress_bar
 from zipa.errors import ZipaError
-from zipa.outputs import Output
 
 T = TypeVar("T")
 _AT_ONCE = 4
@@ -33,13 +32,26 @@ class Remote(NamedTuple):
 
 
 @contextmanager
-def reaching(repository: str, advice: str) -> Iterator[None]:
-    """Turn a failure to download into one line."""
-    from huggingface_hub.utils import disable_progress_bars
+def without_hub_bars() -> Iterator[None]:
+    """Hide the progress bars of the hub's client. Its setting is the whole process's, so it is put back afterwards."""
+    from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
-    disable_progress_bars()
+    were_disabled = are_progress_bars_disabled()
+    if not were_disabled:
+        disable_progress_bars()
     try:
         yield
+    finally:
+        if are_progress_bars_disabled() != were_disabled:
+            (disable_progress_bars if were_disabled else enable_progress_bars)()
+
+
+@contextmanager
+def reaching(repository: str, advice: str) -> Iterator[None]:
+    """Turn a failure to download into one line."""
+    try:
+        with without_hub_bars():
+            yield
     except ZipaError:
         raise
     except Exception as error:  # the hub's, or those of whichever HTTP client it uses
@@ -86,6 +98,8 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
     """Fetch those files of datasets that `out` lacks, after stating their size and checking the free space."""
     from huggingface_hub import hf_hub_download
 
+    from zipa.outputs import Output
+
     def fetch(file: Remote) -> int:
         # Forcing the download would also turn off the client's retries.
         (out / file.path).unlink(missing_ok=True)
@@ -108,7 +122,7 @@ def download(files: Sequence[Remote], out: Path, dry_run: bool = False) -> None:
             return
         if needed > free:
             raise ZipaError(f"{out} needs {_readable(needed - free)} more free space; choose subsets or another disk")
-        with progress_bar() as bar, ThreadPoolExecutor(_AT_ONCE) as pool:
+        with without_hub_bars(), progress_bar() as bar, ThreadPoolExecutor(_AT_ONCE) as pool:
             task = bar.add_task("MB", total=needed // 10**6)
             for size in pool.map(patiently, [partial(fetch, file) for file in missing]):
                 bar.advance(task, size / 10**6)

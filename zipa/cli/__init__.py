@@ -10,6 +10,7 @@ import click
 
 from zipa.cli import data, decode, export, finetune, prepare, pseudo, score, train, transcribe
 from zipa.errors import Status, ZipaError
+from zipa.extras import how_to_install
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
@@ -69,7 +70,7 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         message = f"zipa: {error.filename}: {error.strerror}" if error.filename else f"zipa: {error}"
     except ModuleNotFoundError as error:
-        message = f"zipa: this needs the Python package '{error.name}'; install zipa with its dependencies"
+        message = f"zipa: {how_to_install(error)}"
     except click.Abort:
         return Status.INTERRUPTED
     except Exception:
@@ -80,6 +81,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # IPA fits no other, whatever the locale
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)  # IPA fits no other, whatever the locale
     sys.exit(run(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """Writing a prepared folder shard by shard: in parallel, and carrying on where an interrupted run stopped."""
 
 import os
+import shutil
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -159,8 +160,15 @@ def _assemble(drafts: list[Draft], staging: Path, split: Path) -> None:
         if is_linked and outcome.same_manifest:
             link(manifest, Path(outcome.same_manifest), split)
         else:
-            os.link(own.manifest, manifest)
+            _duplicate(own.manifest, manifest)
         if is_linked:
             link(archive, Path(outcome.same_archive), split)
         elif own.archive:
-            os.link(own.archive, archive)
+            _duplicate(own.archive, archive)
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # the exFAT of most portable disks has no hard links
+        shutil.copyfile(source, target)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from zipa.errors import ZipaError, unknown
 from zipa.g2p.converter import Converter
-from zipa.g2p.methods import CHARSIU_MODEL, Charsiu, Epitran, Lexicon, Method, epitran_tables
+from zipa.g2p.epitran_rules import epitran_tables
+from zipa.g2p.methods import CHARSIU_MODEL, Charsiu, CmuDict, Epitran, Lexicon, Method
 from zipa.ipa.languages import language_code
 
 # Where a language has several tags, the first is its default.
@@ -21,7 +22,10 @@ _METHODS = ("lexicon", "cmudict", "epitran", "charsiu")
 
 
 class Converters:
-    """A converter for each language, made when it is first needed."""
+    """A converter for each language, made when it is first needed.
+
+    These are cheap to make again: the dictionaries, rules and models behind them are loaded once in a process.
+    """
 
     def __init__(self, choices: Sequence[str] = (), lexicons: Path | None = None, model: str | None = None) -> None:
         """
@@ -49,19 +53,20 @@ class Converters:
         return self.used[language]
 
     def _default(self, language: str) -> list[str]:
-        tag = _charsiu_tag(language)
-        paths = [self._lexicons / f"{name}.tsv" for name in (language, tag)] if self._lexicons else []
-        lexicon = [f"lexicon:{path}" for path in paths if path.exists()][:1]
+        lexicon = []
+        if self._lexicons:
+            paths = [self._lexicons / f"{name}.tsv" for name in (language, _charsiu_tag(language))]
+            lexicon = [f"lexicon:{path}" for path in paths if path.exists()][:1]
         if language == "eng":
             return [*lexicon, "cmudict"]
-        if _epitran_codes(language) and language not in _ROMANISED_OR_KANA:
+        if language not in _ROMANISED_OR_KANA and _epitran_codes(language):
             return [*lexicon, "epitran"]
-        return [*lexicon, "charsiu"] if tag else lexicon
+        return [*lexicon, "charsiu"] if _charsiu_tag(language) else lexicon
 
     def _method(self, language: str, method: str) -> Method:
         kind, _, argument = method.partition(":")
         if kind == "cmudict":
-            return Lexicon()
+            return CmuDict()
         if kind == "lexicon" and argument:
             return Lexicon(Path(argument))
         if kind == "epitran" and (codes := [argument] if argument else _epitran_codes(language)):

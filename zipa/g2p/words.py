@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 import regex
-from num2words import num2words
 
 from zipa.errors import LabelError
 from zipa.ipa.languages import short_code
@@ -42,6 +41,8 @@ def spoken_words(run: str, language: str) -> list[str]:
 
 
 def _spell_number(digits: str, language: str) -> str:
+    from num2words import num2words
+
     # num2words would take an unknown three-letter code for the language of its first two.
     if digits.isdecimal() and (len(digits) == 1 or int(digits[0])) and len(code := short_code(language)) == 2:
         try:

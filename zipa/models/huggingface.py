@@ -2,7 +2,8 @@
 
 import json
 import math
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from zipa.audio.waveform import Waveform
 from zipa.errors import ZipaError
-from zipa.hub import reaching
+from zipa.hub import reaching, without_hub_bars
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Settings
 
@@ -27,14 +28,25 @@ class HuggingFaceConfig(Settings, frozen=True, tag="hugging-face", tag_field="ki
 
 def read_pretrained(name: str) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:
     """The architecture and weights of a `HuggingFace` encoder, from a folder or the hub."""
-    import transformers
+    with _quiet_transformers():
+        try:  # a compute node may have no network, and then waits long for it
+            return _read(name, local_files_only=True)
+        except ZipaError:
+            return _read(name)
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:  # a compute node may have no network, and then waits long for it
-        return _read(name, local_files_only=True)
-    except ZipaError:
-        return _read(name)
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """It would list the weights that an encoder does not use. Its settings are the whole process's."""
+    from transformers import logging
+
+    with without_hub_bars(), ExitStack() as restore:
+        restore.callback(logging.set_verbosity, logging.get_verbosity())
+        if logging.is_progress_bar_enabled():
+            restore.callback(logging.enable_progress_bar)
+            logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        yield
 
 
 def _read(name: str, local_files_only: bool = False) -> tuple[HuggingFaceConfig, dict[str, Tensor]]:

@@ -1,11 +1,10 @@
-"""From transcripts to phone ids, by our rules or by a paper's. A whole corpus is split in one compiled pass."""
+"""From transcripts to phone ids, by our rules or by a paper's."""
 
 import itertools
-import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -13,13 +12,16 @@ import numba
 import numpy as np
 
 from zipa.errors import ZipaError
-from zipa.ipa.normalise import ATTACHED, Style, normalise, segment
+from zipa.ipa.normalise import ATTACHED, Normalised, Style, normalise, segment
+from zipa.scoring.clusters import CODE_POINTS, Ragged, Splitter
 from zipa.scoring.features import Vector, feature_vector, panphon_segments
 
 MOST_DISTINCT_PHONES = 20_000
-_CODE_POINTS = 0x110000
-_PRISM_REMOVES = re.compile(f"[ {re.escape(string.punctuation)}]")
 SUPERSCRIPT_TONES = dict(zip("¹²³⁴⁵", "˩˨˧˦˥", strict=True))
+_TEXTS_AT_ONCE = 4096
+"""Few enough for the arrays to stay in the processor's cache, and for their memory to be used again."""
+_REMOVED_BY = {"zipa": "", "prism": " " + string.punctuation}
+_LAST_SPACE, _LAST_COMBINING = 0x3000, 0x1FFFF
 
 
 @dataclass
@@ -34,56 +36,80 @@ class Phones:
     foreign: Counter[str] = field(default_factory=Counter)
     """Characters that are not IPA or, under a paper's protocol, that PanPhon skips."""
 
-    def as_strings(self) -> list[str]:
-        """Each transcript with one character for each phone, which is the form that RapidFuzz is quick on."""
-        joined = self.ids.astype("<u2").tobytes().decode("utf-16-le")
-        bounds = self.bounds.tolist()
-        return [joined[start:end] for start, end in itertools.pairwise(bounds)]
+    def as_strings(self, start: int = 0, stop: int | None = None) -> list[str]:
+        """These transcripts with one character for each phone, which is the form that RapidFuzz is quick on."""
+        bounds = self.bounds[start : None if stop is None else stop + 1]
+        joined = self.ids[bounds[0] : bounds[-1]].astype("<u2").tobytes().decode("utf-16-le")
+        return [joined[first:last] for first, last in itertools.pairwise((bounds - bounds[0]).tolist())]
 
 
 def normalised_phones(texts: Sequence[str], keep_tones: bool = False) -> Phones:
     """Our protocol: normalise, then keep every symbol."""
     style = Style(tones=keep_tones, stacked_diacritics=True)
-    code, bounds = _code_points(["".join(text.split()) for text in texts])
-    attached = np.zeros(_CODE_POINTS, bool)
-    attached[[ord(character) for character in ATTACHED]] = True
-    clusters, bounds, spans = _find_clusters(code, bounds, attached)
-
     names: dict[str, int] = {}
-    expansions: list[list[int]] = []
-    changes: Counter[str] = Counter()
-    foreign: Counter[str] = Counter()
-    for (start, end), count in zip(spans, np.bincount(clusters, minlength=len(spans)).tolist(), strict=True):
-        cluster = normalise("".join(map(chr, code[start:end])), style)
-        expansions.append([names.setdefault(phone, len(names)) for phone in segment(cluster.text)])
-        changes.update({rule: times * count for rule, times in cluster.changes.items()})
-        foreign.update({character: times * count for character, times in cluster.foreign.items()})
+
+    @cache
+    def normalised(cluster: str) -> Normalised:
+        return normalise(cluster, style)
+
+    @cache
+    def phone_ids(cluster: str) -> list[int]:
+        return [names.setdefault(phone, len(names)) for phone in segment(normalised(cluster).text)]
+
+    blocks = []
+    counts: Counter[str] = Counter()
+    for clusters in map(_our_splitter(), _blocks(texts)):
+        counts.update(dict(zip(clusters.names, clusters.counts, strict=True)))
+        ids, bounds = clusters.replaced_by(Ragged.of_lists(list(map(phone_ids, clusters.names))))
+        blocks.append(Ragged(ids.astype(np.uint16), bounds))
     if len(names) > MOST_DISTINCT_PHONES:
         raise ZipaError(f"found {len(names)} different phones, over the limit of {MOST_DISTINCT_PHONES}; is this IPA?")
-    flat = np.array([phone for phones in expansions for phone in phones], np.int32)
-    ids, bounds = _expand(clusters, bounds, flat, np.cumsum([0, *map(len, expansions)]))
-    return Phones(ids, bounds, list(names), [feature_vector(name) for name in names], changes, foreign)
+
+    phones = Phones(*_joined(blocks), list(names), [feature_vector(name) for name in names])
+    for cluster, count in counts.items():
+        phones.changes.update({rule: times * count for rule, times in normalised(cluster).changes.items()})
+        phones.foreign.update({symbol: times * count for symbol, times in normalised(cluster).foreign.items()})
+    return phones
 
 
-def as_paper_scores(text: str, protocol: str) -> str:
-    """What each paper's scorer hands to PanPhon."""
-    return (_PRISM_REMOVES.sub("", text) if protocol == "prism" else text).replace("g", "ɡ")
+def panphon_phones(texts: Sequence[str], protocol: str, superscript_tones: bool = False) -> Phones:
+    """A paper's protocol: take PanPhon's longest known segment at each point, and skip what is unknown."""
+    respelling = str.maketrans({"g": "ɡ"} | (SUPERSCRIPT_TONES if superscript_tones else {}))
+    segments = panphon_segments()
+    found = np.zeros(len(segments), bool)
+    skipped = np.zeros(CODE_POINTS, np.int32)
+    blocks = []
+    for clusters in map(_paper_splitter(protocol), _blocks(texts)):
+        decomposed = [unicodedata.normalize("NFD", name.translate(respelling)) for name in clusters.names]
+        code = clusters.replaced_by(Ragged.of_texts(decomposed))
+        blocks.append(Ragged(*_longest_matches(*code, *_segment_trie(), found, skipped)))
 
-
-def panphon_phones(texts: Sequence[str]) -> Phones:
-    """PanPhon's reading: take the longest known segment at each point, and skip what is unknown."""
-    code, bounds = _code_points([unicodedata.normalize("NFD", text) for text in texts])
-    ids, bounds, skipped = _longest_matches(code, bounds, *_segment_trie())
-    used = np.flatnonzero(np.bincount(ids))
-    renumbered = np.zeros(len(panphon_segments()), np.int32)
-    renumbered[used] = np.arange(len(used))
-    names, vectors = zip(*panphon_segments().items(), strict=True)
+    renumbered = (np.cumsum(found) - 1).astype(np.uint16)
+    ids, bounds = _joined([Ragged(renumbered[block.values], block.bounds) for block in blocks])
+    names = list(itertools.compress(segments, found))
     foreign = Counter({chr(c): int(skipped[c]) for c in np.flatnonzero(skipped) if not chr(c).isspace()})
-    return Phones(renumbered[ids], bounds, [names[i] for i in used], [vectors[i] for i in used], foreign=foreign)
+    return Phones(ids, bounds, names, [segments[name] for name in names], foreign=foreign)
 
 
-def _code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    return np.frombuffer("".join(texts).encode("utf-32-le"), np.int32), np.cumsum([0, *map(len, texts)])
+def _blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, max(len(texts), 1), _TEXTS_AT_ONCE))
+
+
+def _joined(blocks: Sequence[Ragged]) -> Ragged:
+    lengths = np.concatenate([[0], *(np.diff(block.bounds) for block in blocks)])
+    return Ragged(np.concatenate([block.values for block in blocks]), np.cumsum(lengths))
+
+
+@cache
+def _our_splitter() -> Splitter:
+    return Splitter(ATTACHED, ignored=filter(str.isspace, map(chr, range(_LAST_SPACE + 1))))
+
+
+@cache
+def _paper_splitter(protocol: str) -> Splitter:
+    """NFD reorders only Unicode's marks, so it gives the same cluster by cluster as on a whole text."""
+    marks = (c for c in map(chr, range(_LAST_COMBINING + 1)) if unicodedata.category(c) in ("Mn", "Mc"))
+    return Splitter(marks, ignored=_REMOVED_BY[protocol])
 
 
 @cache
@@ -91,11 +117,11 @@ def _segment_trie() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The column of each code point, the child of each node by column (0 for none), and each node's segment."""
     segments = list(panphon_segments())
     alphabet = sorted(set("".join(segments)))
-    columns = np.zeros(_CODE_POINTS, np.uint8)
+    columns = np.zeros(CODE_POINTS, np.uint8)
     columns[[ord(character) for character in alphabet]] = np.arange(1, len(alphabet) + 1)
     prefixes = sorted({ipa[:end] for ipa in segments for end in range(len(ipa) + 1)})
     node = {prefix: i for i, prefix in enumerate(prefixes)}
-    children = np.zeros((len(prefixes), len(alphabet) + 1), np.int16)
+    children = np.zeros((len(prefixes), len(alphabet) + 1), np.uint16)
     for prefix in prefixes[1:]:
         children[node[prefix[:-1]], columns[ord(prefix[-1])]] = node[prefix]
     segment_at = np.full(len(prefixes), -1, np.int32)
@@ -105,11 +131,17 @@ def _segment_trie() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @numba.njit(cache=True)
 def _longest_matches(
-    code: np.ndarray, bounds: np.ndarray, columns: np.ndarray, children: np.ndarray, segment_at: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    ids = np.empty(len(code), np.int32)
+    code: np.ndarray,
+    bounds: np.ndarray,
+    columns: np.ndarray,
+    children: np.ndarray,
+    segment_at: np.ndarray,
+    found: np.ndarray,
+    skipped: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The segments, and their bounds by text. It marks them in `found`, and counts other characters in `skipped`."""
+    ids = np.empty(len(code), np.uint16)
     new_bounds = np.zeros_like(bounds)
-    skipped = np.zeros(_CODE_POINTS, np.int32)
     count = 0
     for text in range(len(bounds) - 1):
         start = bounds[text]
@@ -123,68 +155,10 @@ def _longest_matches(
                     match, after = segment_at[node], position + 1
             if match >= 0:
                 ids[count] = match
+                found[match] = True
                 count += 1
             else:
                 skipped[code[start]] += 1
             start = after
         new_bounds[text + 1] = count
-    return ids[:count], new_bounds, skipped
-
-
-@numba.njit(cache=True)
-def _find_clusters(
-    code: np.ndarray, bounds: np.ndarray, attached: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:
-    """Number the distinct clusters. Returns the numbers, their bounds by text, and one span of `code` for each."""
-    clusters = np.empty(len(code), np.int32)
-    new_bounds = np.zeros_like(bounds)
-    # A trie that grows as it is read. A lone character is the node with its own code point.
-    children = {-1: -1}
-    number_of = [-1] * _CODE_POINTS
-    spans = [(0, 0)][:0]
-    count = 0
-    for text in range(len(bounds) - 1):
-        start = bounds[text]
-        while start < bounds[text + 1]:
-            node, end = int(code[start]), start + 1
-            # Marks that open a text go with its first letter.
-            while end < bounds[text + 1] and (attached[code[end]] or _only_marks(code, start, end, attached)):
-                edge = node * _CODE_POINTS + code[end]
-                if edge not in children:
-                    children[edge] = len(number_of)
-                    number_of.append(-1)
-                node, end = children[edge], end + 1
-            if number_of[node] < 0:
-                number_of[node] = len(spans)
-                spans.append((start, end))
-            clusters[count] = number_of[node]
-            count += 1
-            start = end
-        new_bounds[text + 1] = count
-    return clusters[:count], new_bounds, spans
-
-
-@numba.njit(cache=True, inline="always")
-def _only_marks(code: np.ndarray, start: int, end: int, attached: np.ndarray) -> bool:
-    while start < end and attached[code[start]]:
-        start += 1
-    return start == end
-
-
-@numba.njit(cache=True)
-def _expand(
-    clusters: np.ndarray, bounds: np.ndarray, phones: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace cluster `c` by `phones[offsets[c]:offsets[c + 1]]`."""
-    new_bounds = np.zeros_like(bounds)
-    for text in range(len(bounds) - 1):
-        new_bounds[text + 1] = new_bounds[text]
-        for cluster in clusters[bounds[text] : bounds[text + 1]]:
-            new_bounds[text + 1] += offsets[cluster + 1] - offsets[cluster]
-    ids = np.empty(new_bounds[-1], np.int32)
-    count = 0
-    for cluster in clusters:
-        for position in range(offsets[cluster], offsets[cluster + 1]):
-            ids[count] = phones[position]
-            count += 1
-    return ids, new_bounds
+    return ids[:count], new_bounds

@@ -1,5 +1,6 @@
 """Phone error rate and feature error, overall and by language."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -19,6 +20,7 @@ LONGEST_TRANSCRIPT = 200_000
 """Characters: about four hours of speech. Time grows with the square of a transcript's length."""
 GAP = "*"
 _COMMONEST = 20
+_PAIRS_AT_ONCE = 1024
 
 
 class Comparison:
@@ -40,18 +42,16 @@ class Comparison:
         self.missing = [name for name in references if name not in hypotheses]
         self.unexpected = [name for name in hypotheses if name not in references]
         texts = [*references.values(), *(hypotheses.get(name, "") for name in references)]
-        for name, text in zip(2 * self.ids, texts, strict=True):
-            if len(text) > LONGEST_TRANSCRIPT:
-                raise ZipaError(f"'{name}' has {len(text)} characters, over the limit of {LONGEST_TRANSCRIPT}")
+        if len(longest := max(texts, key=len)) > LONGEST_TRANSCRIPT:
+            name = self.ids[texts.index(longest) % len(self.ids)]
+            raise ZipaError(f"'{name}' has {len(longest)} characters, over the limit of {LONGEST_TRANSCRIPT}")
         if protocol == "default":
             self.phones = self._featured = protocols.normalised_phones(texts, keep_tones)
         else:
-            texts = [protocols.as_paper_scores(text, protocol) for text in texts]
-            self.phones = self._featured = protocols.panphon_phones(texts)
+            self.phones = self._featured = protocols.panphon_phones(texts, protocol)
             # PanPhon reads ¹ to ⁵ as tones when it measures a distance, but skips them when it counts phones.
             if not self.phones.foreign.keys().isdisjoint(protocols.SUPERSCRIPT_TONES):
-                as_letters = str.maketrans(protocols.SUPERSCRIPT_TONES)
-                self._featured = protocols.panphon_phones([text.translate(as_letters) for text in texts])
+                self._featured = protocols.panphon_phones(texts, protocol, superscript_tones=True)
 
     @cached_property
     def feature_distances(self) -> np.ndarray:
@@ -61,7 +61,7 @@ class Comparison:
     def alignments(self) -> Iterator[list[tuple[str, str]]]:
         """For each pair, its (reference, hypothesis) phones, with `GAP` opposite an insertion or deletion."""
         names = self.phones.names
-        for reference, hypothesis in self._pairs():
+        for reference, hypothesis in zip(*self._strings(range(len(self.ids))), strict=True):
             alignment = []
             for _, start, end, other_start, other_end in Levenshtein.opcodes(reference, hypothesis).as_list():
                 said = [names[ord(phone)] for phone in reference[start:end]]
@@ -104,20 +104,49 @@ class Comparison:
             "unexpected_ids": self.unexpected,
         }
 
-    def _pairs(self) -> Iterator[tuple[str, str]]:
-        strings = self.phones.as_strings()
-        return zip(strings[: len(self.ids)], strings[len(self.ids) :], strict=True)
+    def _strings(self, rows: range) -> tuple[list[str], list[str]]:
+        """The references and the hypotheses of these pairs."""
+        half = len(self.ids)
+        return (
+            self.phones.as_strings(rows.start, rows.stop),
+            self.phones.as_strings(half + rows.start, half + rows.stop),
+        )
 
     def _edits(self) -> tuple[np.ndarray, list[tuple[tuple[str, str], int]]]:
         """Substitutions, insertions and deletions for each pair, and the commonest substitutions."""
-        counts = []
-        confusions: Counter[str] = Counter()
-        for reference, hypothesis in self._pairs():
-            edits: list[Any] = Levenshtein.editops(reference, hypothesis).as_list()
-            swaps = [reference[i] + hypothesis[j] for kind, i, j in edits if kind == "replace"]
-            gaps, surplus = len(edits) - len(swaps), len(hypothesis) - len(reference)
-            counts.append((len(swaps), (gaps + surplus) // 2, (gaps - surplus) // 2))
-            confusions.update(swaps)
+        rows = range(len(self.ids))
+        blocks = [self._edits_of(rows[start : start + _PAIRS_AT_ONCE]) for start in rows[::_PAIRS_AT_ONCE]]
+        counts, confusions = map(np.concatenate, zip(*blocks, strict=True))
         names = self.phones.names
-        commonest = [((names[ord(s[0])], names[ord(s[1])]), n) for s, n in confusions.most_common(_COMMONEST)]
-        return np.array(counts), commonest
+        commonest = [(divmod(confusion, len(names)), count) for confusion, count in _commonest(confusions)]
+        return counts, [((names[said], names[heard]), count) for (said, heard), count in commonest]
+
+    def _edits_of(self, rows: range) -> tuple[np.ndarray, np.ndarray]:
+        """The three counts for each of these pairs, and each substitution as one number."""
+        edits = list(map(Levenshtein.editops, *self._strings(rows)))
+        # An edit is a kind, a place in the reference and a place in the hypothesis.
+        fields: list[Any] = []
+        for of_pair in edits:
+            fields += itertools.chain.from_iterable(of_pair.as_list())
+        is_substitution = np.array(fields[0::3], object) == "replace"
+        totals = np.array(list(map(len, edits)))
+        row = np.repeat(np.arange(len(rows)), totals)[is_substitution]
+
+        ids = self.phones.ids
+        references = self.phones.bounds[rows.start : rows.stop + 1]
+        hypotheses = self.phones.bounds[len(self.ids) + rows.start : len(self.ids) + rows.stop + 1]
+        said = ids[references[row] + np.fromiter(fields[1::3], int)[is_substitution]]
+        heard = ids[hypotheses[row] + np.fromiter(fields[2::3], int)[is_substitution]]
+
+        substitutions = np.bincount(row, minlength=len(rows))
+        gaps = totals - substitutions
+        surplus = np.diff(hypotheses) - np.diff(references)
+        counts = np.column_stack([substitutions, (gaps + surplus) // 2, (gaps - surplus) // 2])
+        return counts, said.astype(np.int32) * len(self.phones.names) + heard
+
+
+def _commonest(values: np.ndarray) -> list[tuple[int, int]]:
+    """With their counts. Of values that are equally common, the one that appears first comes first."""
+    distinct, counts = np.unique(values, return_counts=True)
+    least = np.sort(counts)[-_COMMONEST:].min(initial=len(values))
+    return Counter(values[np.isin(values, distinct[counts >= least])].tolist()).most_common(_COMMONEST)

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import socket
 import struct
+import sys
 from contextlib import suppress
 
 from torch.distributed import Store
@@ -45,7 +46,10 @@ def _is_loopback(address: str) -> bool:
 
 
 def _interface_with(address: str) -> str | None:
-    import fcntl  # which Windows lacks
+    if sys.platform != "linux":
+        return None
+
+    import fcntl
 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         for _, name in socket.if_nameindex():

@@ -1,12 +1,15 @@
 """Signals that ask a run to save and stop."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+STOP_SIGNALS = [signal.SIGTERM, signal.SIGINT]
+if hasattr(signal, "SIGUSR1"):  # a scheduler's warning that time is nearly up. Windows has no such signal
+    STOP_SIGNALS.append(signal.SIGUSR1)
 
 
 @contextmanager
@@ -34,9 +37,10 @@ def ignore_stop_signals() -> None:
 
 def shield_resource_tracker() -> None:
     """Call before spawning. Python's tracker ignores SIGINT and SIGTERM, but SIGUSR1 to the whole job would kill it."""
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])  # it inherits the mask
-    resource_tracker.ensure_running()
-    signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+    if sys.platform != "win32":
+        previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])  # it inherits the mask
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
 class _Stopped(BaseException):

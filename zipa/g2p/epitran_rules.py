@@ -1,0 +1,75 @@
+"""Epitran's tables and rules, applied without its `Epitran` class.
+
+That class loads PanPhon's features, which conversion does not use. It takes a second, and fails where the system's
+encoding is not UTF-8, as on Windows. Its loop over a word is also slower than one substitution.
+"""
+
+import csv
+import importlib.util
+import logging
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from zipa.errors import ZipaError
+
+_APOSTROPHES = "'’ʻ‘ʼ"
+_TONE_LETTERS = re.compile("[˩˨˧˦˥]")
+
+
+@cache
+def epitran_tables() -> dict[str, Path]:
+    """Epitran's own tables. English has none: it needs Flite, and without it gives empty words, not an error."""
+    package = importlib.util.find_spec("epitran")
+    assert package and package.origin
+    return {path.stem: path for path in sorted((Path(package.origin).parent / "data" / "map").glob("???-[A-Z]*.csv"))}
+
+
+class Rules:
+    """From a word in lower case to IPA, by one table and the rules that go before and after it."""
+
+    def __init__(self, code: str) -> None:
+        epitran = _import_epitran()
+        self._is_hangul = code.endswith("Hang")
+        self._table = _read_table(epitran_tables()[code])
+        self._spellings = re.compile("|".join(sorted(self._table, key=len, reverse=True)))
+        self._before = epitran.ppprocessor.PrePostProcessor(code, "pre", False)
+        self._after = epitran.ppprocessor.PrePostProcessor(code, "post", False)
+        unread_marks = epitran.stripdiacritics.StripDiacritics(code).diacritics
+        self._stripped = {ord(mark): None for mark in unread_marks if len(mark) == 1}
+        # In some languages an apostrophe is part of a letter. In the others it has no sound.
+        self._apostrophe = next((mark for mark in _APOSTROPHES if mark in "".join(self._table)), "")
+
+    def __call__(self, word: str) -> str:
+        if self._is_hangul:  # its syllables have to be taken apart first
+            from jamo import h2j, j2hcj
+
+            word = j2hcj(h2j(word))
+        text = unicodedata.normalize("NFD", word.replace("'", self._apostrophe)).translate(self._stripped)
+        text = self._spellings.sub(lambda match: self._table.get(match[0], match[0]), self._before.process(text))
+        return unicodedata.normalize("NFC", self._after.process(text))
+
+
+@cache
+def rules_for(code: str) -> Rules:
+    return Rules(code)
+
+
+def _read_table(path: Path) -> dict[str, str]:
+    """Without tones, as Epitran gives it by default."""
+    _, *rows = csv.reader(unicodedata.normalize("NFD", path.read_text("utf-8")).splitlines())
+    if any(len(row) != 2 for row in rows):
+        raise ZipaError(f"Epitran's table {path.stem} is damaged; choose another method with --g2p")
+    return {spelling: _TONE_LETTERS.sub("", sounds) for spelling, sounds in rows}
+
+
+def _import_epitran() -> ModuleType:
+    """Importing it sets up the logging of the whole process, unless the root logger has a handler already."""
+    root, placeholder = logging.getLogger(), logging.NullHandler()
+    root.addHandler(placeholder)
+    try:
+        return importlib.import_module("epitran")
+    finally:
+        root.removeHandler(placeholder)
