@@ -15,7 +15,7 @@ for part in "$@"; do
         tests/acceleration tests/losses tests/training/test_devices.py
       ;;
     inference)
-      tools/bench/run.sh inference --config cr-ctc-small --clips 2000 --rounds 3
+      tools/bench/run.sh inference --config cr-ctc-small --clips 2000 --minutes 60 --compiled
       ;;
     *) # each makes the same comparison at full size, and says which path it times
       tools/bench/run.sh train_step --config "$part" --lengths uneven

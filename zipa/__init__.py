@@ -30,8 +30,8 @@ def load(
         precision: `fp32`, `bf16`, or on a CPU `int8`.
         tokens: A checkpoint file's token list or SentencePiece model, if no `tokens.txt` lies beside it.
     """
-    # Imported here so that `import zipa`, and with it `zipa --help`, does not wait for torch.
-    from zipa.inference.engine import open_engine
+    # Imported here so that `import zipa`, and with it `zipa --help`, does not wait for NumPy.
+    from zipa.inference.loading import open_backend
     from zipa.inference.recogniser import Recogniser
 
-    return Recogniser(open_engine(model, device, precision, tokens))
+    return Recogniser(open_backend(model, device, precision, tokens))

@@ -5,12 +5,11 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-T = TypeVar("T")
 log = logging.getLogger("zipa")
 
 
@@ -40,7 +39,7 @@ class HiddenBar:
     def __enter__(self) -> Self:
         return self
 
-    def track(self, items: Iterable[T], *_: object, **__: object) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], *_: object, **__: object) -> Iterable[T]:
         return items
 
     def _ignore(self, *_: object, **__: object) -> Any:

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import platformdirs
@@ -18,7 +17,6 @@ import webencodings
 from zipa.errors import ZipaError
 from zipa.escaping import as_utf8, json_text, with_bytes
 
-T = TypeVar("T")
 _LONGEST_NAME_BYTES = 255
 
 
@@ -112,7 +110,7 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, to_json(value))
 
 
-def read_versioned(path: Path, kind: type[T], version: int) -> T:
+def read_versioned[T](path: Path, kind: type[T], version: int) -> T:
     """Read one of our JSON files, refusing a `format_version` that is later than `version`."""
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=dict)

@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from zipa.console import log, progress_bar
 from zipa.errors import ZipaError
 
-T = TypeVar("T")
 _AT_ONCE = 4
 _PAUSES = 1, 2, 4, 8, 16, 32, 64
 """The seconds between attempts."""
@@ -60,7 +59,16 @@ def reaching(repository: str, advice: str) -> Iterator[None]:
         raise kind(f"cannot download {repository} ({reason}); {advice}") from None
 
 
-def patiently(action: Callable[[], T]) -> T:
+def cached_snapshot(repository: str) -> Path | None:
+    """A model's folder in the hub's cache. The client's own function for this takes 0.4 s to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(HF_HUB_CACHE) / f"models/{repository}".replace("/", "--")
+    revision = folder / "refs/main"
+    return folder / "snapshots" / revision.read_text("ascii").strip() if revision.is_file() else None
+
+
+def patiently[T](action: Callable[[], T]) -> T:
     """Repeat an action that downloads within `reaching`, while the hub is busy or the connection breaks.
 
     The hub's client resumes a broken transfer by itself, but gives up within seconds, and on a 5xx at once.

@@ -8,16 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from typing import TypeVar
 
 from zipa.errors import ZipaError
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def end_with_parent() -> None:
@@ -48,7 +40,7 @@ def workers(count: int) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
-def parallel_map(function: Callable[[T], R], tasks: Iterable[T], count: int) -> Iterator[R]:
+def parallel_map[T, R](function: Callable[[T], R], tasks: Iterable[T], count: int) -> Iterator[R]:
     """The results in order, from `count` processes, or from this one."""
     if count <= 1:
         yield from map(function, tasks)

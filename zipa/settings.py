@@ -1,7 +1,7 @@
 """Typed settings, and their dotted names."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import inspect
@@ -17,9 +17,6 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A group of settings. A `ValueError` from `__post_init__` reaches the user as one line."""
-
-
-S = TypeVar("S", bound=Settings)
 
 
 def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -45,7 +42,7 @@ def _names(kind: inspect.Type, prefix: str = "") -> Iterator[str]:
             yield from _names(field.type, f"{prefix}{field.name}.")
 
 
-def build(kind: type[S], dotted: Mapping[str, Any]) -> S:
+def build[S: Settings](kind: type[S], dotted: Mapping[str, Any]) -> S:
     """Make settings from dotted names and values. A later entry overrides an earlier one."""
     valid = list(_names(inspect.type_info(kind)))
     nested: dict[str, Any] = {}

@@ -14,8 +14,8 @@ from zipa.acceleration.comparison import disagreement
 from zipa.acceleration.gpu import keep_caches_on_the_node
 from zipa.acceleration.kernels import with_kernels
 from zipa.acceleration.twin import twin
+from zipa.backends.pytorch import TorchBackend
 from zipa.data.batches import collate
-from zipa.inference.engine import TorchEngine
 from zipa.ipa.tokens import zipa_tokens
 from zipa.models.model import PhoneModel
 from zipa.training.config import load_config
@@ -93,7 +93,7 @@ def test_rounding_is_no_reason_to_refuse_a_path(preset, precision):
 def test_a_twin_leaves_the_model_and_other_engines_plain():
     model = random_model()
     kinds = [type(module) for module in model.modules()]
-    TorchEngine(model, "cpu").accelerate()
+    TorchBackend(model, "cpu").accelerate()
     fused = with_kernels(model).train()
     assert [type(module) for module in model.modules()] == kinds != [type(module) for module in fused.modules()]
     assert not model.training and all(a is b for a, b in zip(model.parameters(), fused.parameters(), strict=True))
@@ -197,7 +197,7 @@ def test_a_gradient_of_zeros_is_never_put_down_to_rounding():
 
 
 def test_inference_compiles_only_if_the_results_are_the_same(compiler):
-    engine = TorchEngine(random_model(), "cpu")
+    engine = TorchBackend(random_model(), "cpu")
     compiler("eager")
     assert isinstance(engine._compiled(), compiled.RoundedShapes)
     torch.compiler.reset()

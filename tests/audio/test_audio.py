@@ -6,8 +6,8 @@ from lhotse import Fbank as LhotseFbank
 from outside import golden
 from synthetic import speak
 
-from zipa.audio.fbank import Fbank, pad_waveforms
 from zipa.audio.read import as_waveform, read_audio
+from zipa.audio.torch_features import Fbank, pad_waveforms
 from zipa.errors import AudioError
 
 

@@ -8,7 +8,7 @@ from outside import shared
 from synthetic import random_phones, speak
 
 from zipa.audio.channels import downmix
-from zipa.audio.read import Recording, read_audio
+from zipa.audio.read import AudioInput, read_audio
 from zipa.data.index import CutIndex
 from zipa.data.pointers import Pointer, point_at
 
@@ -18,7 +18,7 @@ SPEECH = speak(random_phones(np.random.default_rng(0), 300)).astype(np.float32)
 
 def from_file_and_array(channels, folder):
     soundfile.write(folder / "a.wav", np.stack(channels, axis=1), 16_000, "FLOAT")
-    return read_audio(folder / "a.wav"), np.concatenate([*Recording(np.stack(channels)).blocks()])
+    return read_audio(folder / "a.wav"), np.concatenate([*AudioInput(np.stack(channels)).blocks()])
 
 
 @pytest.mark.parametrize("gains", [(1, -1), (1, -0.9), (0.4, -1), (1, -1, 1), (0, 1, -1), (1, 1, -1, -1, 0.5, -0.5)])

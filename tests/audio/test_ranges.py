@@ -5,14 +5,14 @@ import pytest
 import soundfile
 from synthetic import speak
 
-from zipa.audio.read import Recording, read_audio
+from zipa.audio.read import AudioInput, read_audio
 from zipa.errors import AudioError
 
 SPEECH = speak("aiu").astype(np.float32)
 
 
 def waveform(source, **options):
-    return np.concatenate([*Recording(source, **options).blocks()])
+    return np.concatenate([*AudioInput(source, **options).blocks()])
 
 
 @pytest.mark.parametrize(
@@ -58,15 +58,15 @@ def test_an_array_that_is_not_audio_is_refused(array):
 def test_an_absurd_rate_in_a_header_is_refused(rate, name, subtype, tmp_path):
     soundfile.write(tmp_path / name, np.zeros(100_000), rate, subtype)
     with pytest.raises(AudioError, match=f"sample rate of {rate} Hz"):
-        next(Recording(tmp_path / name).blocks())
-    assert Recording(tmp_path / name).stated_seconds() == 0
+        next(AudioInput(tmp_path / name).blocks())
+    assert AudioInput(tmp_path / name).stated_seconds() == 0
 
 
 @pytest.mark.parametrize("rate", [0, -16_000, 44.1, np.nan])
 def test_an_absurd_rate_of_an_array_is_refused(rate):
     with pytest.raises(AudioError, match="sample rate"):
         waveform(SPEECH, rate=rate)
-    assert Recording(SPEECH, rate=rate).stated_seconds() == 0
+    assert AudioInput(SPEECH, rate=rate).stated_seconds() == 0
 
 
 def test_a_short_wav_file_that_is_cut_short_says_so(tmp_path):

@@ -7,7 +7,7 @@ import soundfile
 import soxr
 from containers import mux
 
-from zipa.audio.read import Recording, read_audio
+from zipa.audio.read import AudioInput, read_audio
 from zipa.audio.timeline import Frame, Timeline
 from zipa.data.pointers import Excerpt, Layout, Pointer
 
@@ -40,7 +40,7 @@ def test_a_late_start_and_a_gap_are_silence(name, codec, video, video_start, tmp
     path = mux(tmp_path / name, codec, parts, video=video, video_start=video_start)
     whole = read_audio(path)
     assert beeps(whole) == pytest.approx([5, 21], abs=0.005)
-    assert Recording(path).stated_seconds() == pytest.approx(24, abs=1.2)
+    assert AudioInput(path).stated_seconds() == pytest.approx(24, abs=1.2)
     for start, end in ((0, 2), (3.5, 6), (10, 11), (15, 22)):
         expected = whole[round(start * 16_000) : round(end * 16_000)]
         np.testing.assert_allclose(read_audio(path, (start, end)), expected, atol=1e-3)
@@ -63,7 +63,7 @@ def test_joined_broadcasts_lose_nothing_when_rate_and_channels_change(tmp_path):
     whole = read_audio(first + second + first)
     assert beeps(whole)[:2] == pytest.approx([1.02, 4.07], abs=0.03)
     assert beeps(read_audio(first + second, (3.5, 5))) == pytest.approx([beeps(whole)[1] - 3.5], abs=0.001)
-    assert beeps(np.concatenate([*Recording(first + second, channel=2).blocks()])) == beeps(whole)[:2]
+    assert beeps(np.concatenate([*AudioInput(first + second, channel=2).blocks()])) == beeps(whole)[:2]
 
 
 def test_chained_ogg_files_follow_one_another(tmp_path):

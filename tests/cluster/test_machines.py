@@ -11,9 +11,9 @@ from devices import on_x86
 from synthetic import random_model
 from torch.distributed import HashStore
 
+from zipa.backends.pytorch import TorchBackend
 from zipa.console import show_messages
 from zipa.errors import ZipaError
-from zipa.inference.engine import TorchEngine
 from zipa.models import gpus
 from zipa.models.device import choose_device
 from zipa.models.store import save_model
@@ -51,7 +51,7 @@ def test_a_job_that_was_given_gpus_takes_the_cpu_only_on_request(name, monkeypat
 def test_int8_says_that_it_leaves_a_job_s_gpus_idle(monkeypatch, capsys):
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     show_messages()
-    assert TorchEngine(random_model(), "auto", "int8").device.type == "cpu"
+    assert TorchBackend(random_model(), "auto", "int8").device.type == "cpu"
     assert "int8 runs on the CPU" in capsys.readouterr().err
 
 

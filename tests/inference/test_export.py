@@ -11,7 +11,8 @@ from synthetic import random_model, speak, tiny_wav2vec2
 
 import zipa
 from zipa.errors import ZipaError
-from zipa.inference import export
+from zipa.export import writing
+from zipa.export.layers import Layers, Scaled
 from zipa.ipa.tokens import zipa_tokens
 from zipa.models import icefall
 from zipa.models.model import IntermediateConfig, ModelConfig, PhoneModel
@@ -27,7 +28,7 @@ CLIPS = [speak(SAID), speak(SAID[:3]), np.zeros(100, np.float32), speak(SAID[::-
 def exported(trained, tmp_path_factory):
     out = tmp_path_factory.mktemp("exported")
     for precision in ("fp32", "int8"):
-        export.to_onnx(open_model(trained), out, precision)
+        writing.to_onnx(open_model(trained), out, precision)
     return out
 
 
@@ -88,10 +89,10 @@ def test_every_encoder_exports(kind, zipa_cli, tmp_path):
 
 def test_a_wrong_export_is_not_kept_and_another_model_is_not_replaced(exported, monkeypatch, tmp_path):
     with pytest.raises(ZipaError, match="another model"):
-        export.to_icefall(random_model(), exported)
-    monkeypatch.setattr(export._ExportedSwoosh, "forward", lambda _, x: x.relu())
+        writing.to_icefall(random_model(), exported)
+    monkeypatch.setattr(Layers, "swoosh", lambda _, x, activation: Scaled(x.op("Relu")))
     with pytest.raises(ZipaError, match="differs from PyTorch"):
-        export.to_onnx(random_model(), tmp_path, "fp32")
+        writing.to_onnx(random_model(), tmp_path, "fp32")
     assert not list(tmp_path.glob("[!.]*"))
 
 

@@ -7,7 +7,7 @@ import soundfile
 from synthetic import PHONE_SECONDS, random_model, random_phones, speak
 
 import zipa
-from zipa.inference.engine import TorchEngine
+from zipa.backends.pytorch import TorchBackend
 from zipa.inference.recogniser import Recogniser
 
 SAID = ["a", "tʰ", "i", "k", "u", "kʰ"]
@@ -31,7 +31,7 @@ def test_whole_phones_come_with_times_and_confidences(model, head, method):
 
 @pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}])
 def test_a_result_is_the_same_alone_and_in_a_batch(options):
-    model, random = Recogniser(TorchEngine(random_model(transducer=True), "cpu")), np.random.default_rng(0)
+    model, random = Recogniser(TorchBackend(random_model(transducer=True), "cpu")), np.random.default_rng(0)
     clips = [random.normal(0, 0.1, n).astype(np.float32) for n in (9000, 0, 320, 1400, 16_001, 4321)]
     for clip, batched in zip(clips, model.transcribe(clips, **options), strict=True):
         alone = model.transcribe(clip, **options)
@@ -39,7 +39,7 @@ def test_a_result_is_the_same_alone_and_in_a_batch(options):
 
 
 def test_long_audio_is_heard_in_windows_that_join_up():
-    model = Recogniser(TorchEngine(random_model(front_end="light"), "cpu"))
+    model = Recogniser(TorchBackend(random_model(front_end="light"), "cpu"))
     waveform = speak(random_phones(np.random.default_rng(0), 400))
     assert len(model.log_probs(waveform)) == ((len(waveform) + 80) // 160 - 7) // 2
 

@@ -14,16 +14,16 @@ from local_hub import serving
 from outside import shared
 from rapidfuzz.distance import Levenshtein
 from synthetic import PHONE_SECONDS, random_phones, speak
+from zipa.inference.result import Transcription
 
 import zipa
 from zipa.audio.cues import Cues
 from zipa.audio.read import read_audio
+from zipa.backends.pytorch import TorchBackend
 from zipa.formats import textgrid
 from zipa.formats.tiers import Interval, read_tiers
 from zipa.formats.timed import Phone
 from zipa.inference import hearing
-from zipa.inference.engine import TorchEngine
-from zipa.inference.result import Transcription
 from zipa.inference.voting import voted
 
 SAID, OTHER = ["a", "tʰ", "i", "k", "u", "kʰ"], ["s", "u", "t", "a"]
@@ -76,14 +76,14 @@ def test_a_damaged_packet_costs_only_itself(model, tmp_path):
 
 
 def test_batches_shrink_until_they_fit(trained, monkeypatch):
-    model, run = zipa.load(trained, "cpu"), TorchEngine.run
+    model, run = zipa.load(trained, "cpu"), TorchBackend.run
 
     def with_little_memory(self, features, *rest):
         if len(features) > 2:
             raise torch.OutOfMemoryError
         return run(self, features, *rest)
 
-    monkeypatch.setattr(TorchEngine, "run", with_little_memory)
+    monkeypatch.setattr(TorchBackend, "run", with_little_memory)
     monkeypatch.setitem(hearing.BATCH_SECONDS, "cpu", 400)
     said = random_phones(np.random.default_rng(0), 150)
     assert [result.text for result in model.transcribe([speak(said)] * 8, head="ctc")] == ["".join(said)] * 8

@@ -8,7 +8,7 @@ from outside import assert_matches, golden, shared
 from synthetic import speak, tiny_wav2vec2
 
 import zipa
-from zipa.audio.fbank import pad_waveforms
+from zipa.audio.torch_features import pad_waveforms
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import xeus

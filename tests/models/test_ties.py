@@ -10,7 +10,7 @@ from synthetic import random_model, speak
 
 import zipa
 from zipa.errors import ZipaError
-from zipa.inference import export
+from zipa.export import writing
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import icefall
 from zipa.models.store import open_model, save_model
@@ -32,7 +32,7 @@ def written(form, folder):
     if form == "model.safetensors":
         save_model(model, folder)
     else:
-        export.to_icefall(model, folder) if form == "model.pth" else export.to_onnx(model, folder, "fp32")
+        writing.to_icefall(model, folder) if form == "model.pth" else writing.to_onnx(model, folder, "fp32")
     return folder / form
 
 
@@ -41,7 +41,7 @@ def test_our_weights_know_their_tokens_and_their_licences(form, reordered, tmp_p
     file = written(form, tmp_path / "model")
     (file.parent / "LICENCES.txt").unlink()
     for where in (file, file.parent):
-        assert zipa.load(where, "cpu", tokens=file.with_name("tokens.txt")).engine.sources == RESTRICTED
+        assert zipa.load(where, "cpu", tokens=file.with_name("tokens.txt")).backend.sources == RESTRICTED
         with pytest.raises(ZipaError, match="other tokens"):
             zipa.load(where, "cpu", tokens=reordered)
     shutil.copy(reordered, file.with_name("tokens.txt"))

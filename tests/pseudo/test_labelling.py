@@ -11,8 +11,8 @@ from miniatures import put
 from synthetic import MICRO, random_model, random_phones, speak, utterances, write_split
 
 from zipa.audio.cutting import cut_at_pauses, cut_at_random
-from zipa.audio.fbank import Fbank
 from zipa.audio.read import read_audio
+from zipa.audio.torch_features import Fbank
 from zipa.data.index import CutIndex
 from zipa.ipa.tokens import phone_tokens
 from zipa.models.store import open_model, save_model

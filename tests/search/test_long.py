@@ -1,11 +1,11 @@
-"""Forced alignment and seams, on made-up scores."""
+"""Forced alignment and stitching, on made-up scores."""
 
 import itertools
 
 import numpy as np
 import pytest
 
-from zipa.search import forced, seams
+from zipa.search import forced, stitching
 from zipa.search.hypothesis import Hypothesis
 
 
@@ -37,17 +37,31 @@ def found(tokens, frames, score=0.0):
 
 @pytest.mark.parametrize("shift", [-2, -1, 0, 1, 2])
 @pytest.mark.parametrize("gap", [4, 5, 9])
-def test_a_phone_at_a_seam_is_neither_lost_nor_doubled(shift, gap):
+def test_a_phone_at_a_boundary_is_neither_lost_nor_doubled(shift, gap):
     tokens, frames = np.arange(1, 22), 100 + gap * np.arange(-10, 11)
-    for seam in range(98, 103):
-        pieces = [found(tokens[:17], frames[:17])], [found(tokens[4:], frames[4:] + shift)]
-        (joined,) = seams.join(pieces, [seam], np.ones(40, bool))
+    for boundary in range(98, 103):
+        chunks = [found(tokens[:17], frames[:17])], [found(tokens[4:], frames[4:] + shift)]
+        (joined,) = stitching.stitch(chunks, [boundary], np.ones(40, bool))
         assert np.array_equal(joined.token_ids, tokens)
 
 
-def test_the_best_combinations_of_pieces():
-    pieces = [found([1], [5], -1), found([2], [5], -5)], [found([3], [90], -1), found([4], [90], -2)]
-    assert [(list(h.token_ids), h.score) for h in seams.join(pieces, [50], np.ones(40, bool))] == [
+def test_the_best_combinations_of_chunks():
+    chunks = [found([1], [5], -1), found([2], [5], -5)], [found([3], [90], -1), found([4], [90], -2)]
+    assert [(list(h.token_ids), h.score) for h in stitching.stitch(chunks, [50], np.ones(40, bool))] == [
         ([1, 3], -2),
         ([1, 4], -3),
     ]
+
+
+def test_stitching_ranks_with_the_penalty_and_reports_without_it():
+    first = [found([1], [5], -3)._replace(score=-2.5), found([2], [5], -4)._replace(score=-1)]
+    second = [found([3], [90], -2)._replace(score=-1)]
+    stitched = stitching.stitch([first, second], [50], np.ones(40, bool))
+    assert [(list(h.token_ids), h.score, h.search_score) for h in stitched] == [([1, 3], -3.5, -5), ([2, 3], -2, -6)]
+
+
+def test_stitching_finds_the_best_of_all_combinations():
+    scores = -np.sort(np.random.default_rng(0).random((3, 12)))
+    chunks = [[found([j], [100 * i + 50], score) for j, score in enumerate(own)] for i, own in enumerate(scores)]
+    best = sorted(map(sum, itertools.product(*scores)), reverse=True)[:12]
+    assert [h.score for h in stitching.stitch(chunks, [100, 200], np.ones(40, bool))] == pytest.approx(best)

@@ -12,6 +12,9 @@ from outside import assert_matches, golden, shared
 from synthetic import MICRO, random_phones, speak
 
 import zipa
+from zipa.backends.pytorch import TorchBackend
+from zipa.inference.recogniser import Recogniser
+from zipa.models.store import open_model
 
 needs_a_gpu = pytest.mark.parametrize("device", [pytest.param("cuda", marks=on_gpu)])
 REGULARISED = "model.encoder.front_end=convnext", "model.encoder.constraints=true", "model.encoder.dropout=1"
@@ -23,8 +26,9 @@ REGULARISED = "model.encoder.front_end=convnext", "model.encoder.constraints=tru
 def test_goldens(name, accelerated, device, caplog):
     model, expected = zipa.load(shared(f"golden/{name}"), device), golden(f"{name.split('/')[0]}/expected")
     if accelerated:
-        model.engine.accelerate()
-        assert model.engine._running is not model.engine.model, caplog.text
+        model = Recogniser(TorchBackend(open_model(shared(f"golden/{name}")), device))
+        model.backend.accelerate()
+        assert model.backend._running is not model.backend.model, caplog.text
     audio = {key: waveform.numpy() for key, waveform in golden("audio").items()}
     for key, result in zip(audio, model.transcribe(list(audio.values())), strict=True):
         if f"{key}/log_probs" in expected:

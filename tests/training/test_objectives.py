@@ -49,10 +49,10 @@ def test_joint_decoding_uses_both_heads(train):
     folder = train("exp", *OBJECTIVES["joint"], "max_steps=300", "model.decoder.dropout=0")
     model, audio = zipa.load(folder, "cpu"), speak("aiut")
     joint, plain = model.transcribe(audio), model.transcribe(audio, head="ctc", method="beam")
-    features = model.engine.model.features(torch.from_numpy(audio)[None], torch.tensor([len(audio)]))
+    features = model.backend.model.features(torch.from_numpy(audio)[None], torch.tensor([len(audio)]))
     labels = torch.tensor([joint.token_ids])
-    loss = model.engine.model.decoder(
-        *model.engine.model.encode(*features)[:2], labels, torch.tensor([labels.shape[1]])
+    loss = model.backend.model.decoder(
+        *model.backend.model.encode(*features)[:2], labels, torch.tensor([labels.shape[1]])
     ).item()
     assert joint.text == plain.text == "aiut" and joint.score == pytest.approx((plain.score - loss) / 2, abs=1e-3)
 

@@ -14,7 +14,7 @@ from material import joined, stand_in
 
 from zipa import DEFAULT_MODEL
 from zipa.audio import SAMPLE_RATE
-from zipa.inference.export import to_icefall
+from zipa.export.writing import to_icefall
 from zipa.models.released import RELEASES
 
 # A process forked from this one would count its parent's memory as its own.

@@ -121,7 +121,7 @@ def as_on_an_h100(counts: Counter[str], sources: list[str]) -> Iterator[None]:
         patch.object(lattice, "_sweep_on_cpu", sweep),
         patch.object(lattice_gpu, "_sweep", MagicMock()),
         patch.dict(_SLAB_ROWS, cpu=_SLAB_ROWS["cuda"]),
-        patch("zipa.audio.fbank._FRAMES_AT_ONCE", 1 << 30),
+        patch("zipa.audio.torch_features._FRAMES_AT_ONCE", 1 << 30),
     ]
     with ExitStack() as stack:
         for change in changes:

@@ -14,11 +14,11 @@ from zipa.data.cuts import Cut
 from zipa.data.pointers import Excerpt, Layout, Pointer
 from zipa.files import Place
 from zipa.outputs import Output
-from zipa.processes import available_cores
 from zipa.pseudo.filtering import COMMAND
 from zipa.pseudo.hypotheses import Hypothesis, Listing, Run, ShardEntry, StoredShard, Teacher, write_run
 from zipa.report import Report
 from zipa.scoring.protocols import normalised_phones
+from zipa.threads import available_cores
 
 PHONES = np.array("p t k b d ɡ m n ŋ s ʃ z f v l r j w a e i o u ə ɛ ɔ pʰ tʰ kʷ aː ẽ n̩".split(), object)
 PER_SHARD = 20_000

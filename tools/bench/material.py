@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.fbank import pad_waveforms
+from zipa.audio.torch_features import pad_waveforms
 from zipa.data.batches import Batch, collate
 from zipa.data.index import CutIndex
 from zipa.ipa.tokens import BLANK, zipa_tokens

@@ -18,11 +18,12 @@ from torch import Tensor
 from torch.amp import custom_bwd, custom_fwd
 from torch.nn.utils.rnn import pad_sequence
 
-from zipa.audio import SAMPLE_RATE
 from zipa.audio.cutting import cut_at_pauses
-from zipa.audio.fbank import MEL_BINS, pad_waveforms
+from zipa.audio.features import MEL_BINS
 from zipa.audio.read import read_audio
-from zipa.inference.hearing import BATCH_SECONDS, MOST_PADDING, batches
+from zipa.audio.torch_features import pad_waveforms
+from zipa.backends.base import Batching
+from zipa.inference.batching import batches
 from zipa.losses.transducer import transducer_losses
 from zipa.models import icefall
 from zipa.models.device import autocast
@@ -30,6 +31,7 @@ from zipa.models.model import ModelConfig, PhoneModel
 from zipa.models.zipformer.config import ZipformerConfig
 from zipa.training.config import TrainConfig
 
+_BATCHING = {"cpu": Batching(24, 0.1, 1), "cuda": Batching(1000, 1.0, 1)}
 Forward = Callable[[Tensor, Tensor], Any]
 """From features and their lengths to log probabilities and theirs."""
 
@@ -184,7 +186,7 @@ class PeerRecogniser:
                 owners.append(number)
                 pieces.append(waveform[start:end])
         kind, heard = self._device.type, {}
-        for batch in batches(list(map(len, pieces)), BATCH_SECONDS[kind] * SAMPLE_RATE, MOST_PADDING[kind]):
+        for batch in batches(list(map(len, pieces)), _BATCHING[kind]):
             padded = pad_waveforms([pieces[i] for i in batch], kind == "cuda")
             log_probs, lengths = self._forward(*self._ours.features(*(x.to(self._device) for x in padded)))
             for i, path, length in zip(batch, log_probs.argmax(-1).tolist(), lengths.tolist(), strict=True):

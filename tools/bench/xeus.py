@@ -11,7 +11,7 @@ import torch
 from material import joined
 from timing import first_run, race, show
 
-from zipa.inference.engine import TorchEngine
+from zipa.backends.pytorch import TorchBackend
 from zipa.inference.recogniser import Recogniser
 from zipa.ipa.tokens import zipa_tokens
 from zipa.models.branchformer import BranchformerConfig
@@ -51,13 +51,13 @@ def main(data: Path | None, rounds: int) -> None:
     model, rivals = PhoneModel(config, zipa_tokens()), {}
     for precision in ("fp32", "int8"):
         with first_run(name := f"zipa {precision}"):
-            engine = TorchEngine(copy.deepcopy(model), "cpu", precision)
-            engine.accelerate()
-            rivals[name] = Recogniser(engine).transcribe
+            backend = TorchBackend(copy.deepcopy(model), "cpu", precision)
+            backend.accelerate()
+            rivals[name] = Recogniser(backend).transcribe
             rivals[name](trial)
     with first_run("ESPnet"):
         peer = Peer(config.encoder).eval()
-        rivals["ESPnet"] = lambda waveform: peer(torch.from_numpy(waveform))  # type: ignore[assignment, misc]
+        rivals["ESPnet"] = lambda waveform: peer(torch.from_numpy(waveform))  # type: ignore[assignment]
         rivals["ESPnet"](trial)
     for seconds in (2, 10):
         times = race({name: partial(run, joined(data, seconds)) for name, run in rivals.items()}, rounds, warm_up=0)

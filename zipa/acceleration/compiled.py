@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zipa.acceleration.rounding import round_up
 from zipa.acceleration.twin import twin
-from zipa.audio.fbank import HOP
+from zipa.audio.features import HOP
 from zipa.models.model import Encoded, PhoneModel
 from zipa.models.zipformer.encoder import Stack
 

@@ -2,10 +2,12 @@
 
 import sys
 
-from zipa.acceleration.twin import M, twin
+from torch import nn
+
+from zipa.acceleration.twin import twin
 
 
-def with_kernels(model: M) -> M | None:
+def with_kernels[M: nn.Module](model: M) -> M | None:
     """None where numba and torch cannot share one pool of threads. The first call takes a moment to load numba."""
     if sys.platform != "linux":
         return None

@@ -1,16 +1,15 @@
 """A second model on the same weights."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 
-M = TypeVar("M", bound=nn.Module)
 Replacements = Mapping[type[nn.Module], type[nn.Module]]
 """For a class of module, the subclass that takes its place."""
 
 
-def twin(module: M, replacements: Replacements | None = None) -> M:
+def twin[M: nn.Module](module: M, replacements: Replacements | None = None) -> M:
     """It shares the parameters and buffers of `module`, but has its own submodules and its own training mode."""
     kind: Any = (replacements or {}).get(type(module), type(module))
     other = object.__new__(kind)  # `copy` refuses a module with a parametrisation, such as weight norm

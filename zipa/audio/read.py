@@ -39,7 +39,7 @@ class CutShort(AudioError):
 
 
 @dataclass(frozen=True)
-class Recording:
+class AudioInput:
     """Audio that has not been read yet."""
 
     source: Path | bytes | np.ndarray
@@ -59,6 +59,10 @@ class Recording:
         if isinstance(self.source, np.ndarray):
             return "the array"
         return "the audio" if isinstance(self.source, bytes) else one_line(str(self.source))
+
+    @property
+    def path(self) -> Path | None:
+        return self.source if isinstance(self.source, Path) else None
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The waveform, some seconds at a time. Raises `AudioError` on reaching what cannot be read."""
@@ -139,7 +143,7 @@ def read_audio(
     """Decode all of a file, or a `span` of seconds, at once."""
     blocks = [np.zeros(0, np.float32)]
     try:
-        for block in Recording(source, span=span, strict=True, use_timestamps=use_timestamps).blocks():
+        for block in AudioInput(source, span=span, strict=True, use_timestamps=use_timestamps).blocks():
             blocks.append(block)
     except CutShort as error:
         error.waveform = np.concatenate(blocks)

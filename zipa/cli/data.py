@@ -69,8 +69,8 @@ def combine(folders: tuple[Path, ...], out: Path, dev_from: tuple[str, ...], wei
     """Pool prepared corpora without copying audio. Training and dev splits merge; others become <folder>-<split>."""
     from zipa.console import log
     from zipa.corpora import combine as combination
-    from zipa.processes import available_cores
     from zipa.report import read_report
+    from zipa.threads import available_cores
 
     report = combination.combine(folders, out, dev_from, dict(map(_weight, weights)), available_cores())
     log.info("%s", report.summary())

@@ -42,26 +42,31 @@ def decode(
     **search: Any,
 ) -> int:
     """Transcribe a prepared data set and score the result."""
+    from zipa.backends.base import Backend
     from zipa.console import log
     from zipa.data.index import CutIndex
     from zipa.inference import decode as decoding
-    from zipa.inference.engine import Engine, TorchEngine, open_engine
-    from zipa.inference.recogniser import Recogniser
-    from zipa.models.store import model_places, weights_file
+    from zipa.inference.loading import open_backend
+    from zipa.inference.recogniser import decode_options
+    from zipa.inference.transcriber import Transcriber
+    from zipa.models.location import model_places, weights_file
     from zipa.outputs import Output
     from zipa.scoring.tables import score_table
-    from zipa.training.averaging import open_average
 
     output = Output(out, "decode", [*model_places(model), *filter(None, [tokens, search["inventory"]])])
     output.check(*decoding.FILES)
+    options = decode_options(**search)
     if step or avg:
+        from zipa.backends.pytorch import TorchBackend
+        from zipa.training.averaging import open_average
+
         average = open_average(Path(model), step, avg or 1)
         weights = average.files
-        engine: Engine = TorchEngine(average.model, device, precision)
+        backend: Backend = TorchBackend(average.model, device, precision)
     else:
         weights = list(filter(None, [weights_file(model)]))
-        engine = open_engine(model, device, precision, tokens)
-    transcriber = Recogniser(engine).transcriber(**search)
+        backend = open_backend(model, device, precision, tokens)
+    transcriber = Transcriber(backend, options)
     settings = search | {"precision": precision, "inventory": search["inventory"] and str(search["inventory"])}
     index = CutIndex(data, run_commands)
     scores, report = decoding.decode(transcriber, index, output, protocol, keep_tones, weights, settings)

@@ -20,8 +20,9 @@ def export(
 ) -> None:
     """Write a model or an average: as ONNX, as a state dict for icefall and ZIPA's code, or as a model folder."""
     from zipa.console import log
-    from zipa.inference import export as exporting
-    from zipa.models.store import export_folder, model_places, open_model
+    from zipa.export import writing
+    from zipa.models.location import model_places
+    from zipa.models.store import export_folder, open_model
 
     if form != "onnx" and precision != "fp32":
         raise ZipaError("--precision int8 is for --format onnx")
@@ -37,7 +38,7 @@ def export(
     if form == "zipa":
         names = export_folder(opened, out, inputs)
     elif form == "icefall":
-        names = exporting.to_icefall(opened, out, inputs)
+        names = writing.to_icefall(opened, out, inputs)
     else:
-        names = exporting.to_onnx(opened, out, precision, inputs)
+        names = writing.to_onnx(opened, out, precision, inputs)
     log.info("wrote %s in %s", ", ".join(names), out)

@@ -41,7 +41,8 @@ def finetune(
     from zipa.console import log
     from zipa.corpora.base import Hints
     from zipa.corpora.own.annotated import find_annotations
-    from zipa.models.store import model_places, open_model
+    from zipa.models.location import model_places
+    from zipa.models.store import open_model
     from zipa.training import adaptation
 
     adaptation.check_folder(exp_dir, [source, *model_places(model), *filter(None, [tokens])])

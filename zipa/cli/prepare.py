@@ -75,7 +75,7 @@ def prepare(
     from zipa.g2p.choice import Converters
     from zipa.ipa.normalise import Style
     from zipa.outputs import Output
-    from zipa.processes import available_cores
+    from zipa.threads import available_cores
 
     released = corpus in RELEASES
     if not (released or corpus in READERS):

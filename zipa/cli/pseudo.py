@@ -117,8 +117,8 @@ def _label(
 
 def _filter(folder: Path, rule: dict[str, Any]) -> int:
     from zipa.console import log
-    from zipa.processes import available_cores
     from zipa.pseudo import filtering
+    from zipa.threads import available_cores
 
     if rule["per_language"] is None:
         rule["per_language"] = rule["per_phone"]  # --total is ZIPA's rule, which has one threshold

@@ -21,21 +21,20 @@ from zipa.cli.common import (
 from zipa.errors import AudioError, Status, ZipaError
 
 if TYPE_CHECKING:
-    from zipa.inference.documents import Job
-    from zipa.inference.hearing import Advance
+    from zipa.inference.jobs import Job
+    from zipa.inference.pipeline import Advance
 
 _MODEL_HELP = "A folder, a checkpoint file, an export, or a released name."
-_WITH_TIERS = ("textgrid", "eaf")
 
 _output_options = together(
     click.option(
         "--format",
         "form",
-        type=click.Choice(["tsv", "json", "ctm", *_WITH_TIERS], case_sensitive=False),
+        type=click.Choice(["tsv", "json", "ctm", "textgrid", "eaf"], case_sensitive=False),
         help="Default: tsv.",
     ),
     click.option("--out", type=OUT_FOLDER, help="Write a file of timed phones here for each recording."),
-    click.option("--channel", type=COUNT, help="Counted from 1. Default: the mean of all."),
+    click.option("--channel", type=COUNT, help="Counted from 1. Default: all of them, mixed."),
 )
 
 
@@ -68,46 +67,32 @@ def transcribe(
 ) -> int:
     """Write down the phones in audio or video files, or in folders of them."""
     from zipa.console import log
-    from zipa.formats.naming import output_names, write_new
-    from zipa.formats.table import table_row
-    from zipa.formats.timed import SUFFIXES, TABLE_HEADER
-    from zipa.inference import documents
-    from zipa.inference.engine import is_export, tokens_for_each
+    from zipa.inference.jobs import find_jobs, transcribe_jobs, with_intervals
+    from zipa.inference.loading import open_backend
+    from zipa.inference.recogniser import decode_options
+    from zipa.inference.transcriber import Transcriber
+    from zipa.inference.writing import OutputOptions, Writer
+    from zipa.models.location import tokens_for_each
 
-    found = documents.find_jobs(audio)
+    found, options = find_jobs(audio), decode_options(**search)
     if annotation and not (tier and len(found) == 1):
         raise ZipaError("--annotation needs --tier, and one recording")
-    if (tier or len(models) > 1) and search["nbest"] > 1:
+    if (tier or len(models) > 1) and options.nbest > 1:
         raise ZipaError("--nbest needs a single --model, and no --tier")
-    jobs = _with_intervals(found, tier, annotation, form) if tier else found
-    if len(jobs) > 1 and not out and (form in _WITH_TIERS or (tier and not (form or times))):
-        raise ZipaError("each recording needs a file of its own; name a folder with --out")
-    if device == "auto" and any(is_export(Path(model), precision) for model in models):
-        device = "cpu"  # models that vote share their features
+    jobs = with_intervals(found, tier, annotation, form) if tier else found
+    writer = Writer(jobs, OutputOptions(form, out, times, tier), _echo)
     paired = zip(models, tokens_for_each(models, tokens), strict=True)
-    transcribers = [zipa.load(model, device, precision, own).transcriber(**search) for model, own in paired]
+    transcribers = [Transcriber(open_backend(model, device, precision, own), options) for model, own in paired]
 
-    names, failures = iter(output_names([job[:2] for job in jobs])), len(found) - len(jobs)
-    if times and not out and form in (None, "tsv"):
-        click.echo(TABLE_HEADER, nl=False)
+    failures = len(found) - len(jobs)
+    writer.begin()
     with _progress(jobs) as advance:
-        for job, results in documents.transcribe_jobs(transcribers, jobs, channel, advance):
-            name = next(names)
-            kind = job.annotation and ("eaf" if job.annotation.suffix.lower() == ".eaf" else "textgrid")
-            chosen = form or (not times and kind) or "tsv"
-            if isinstance(results, AudioError):
-                log.warning("zipa: %s", results)
+        for outcome in transcribe_jobs(transcribers, jobs, channel, advance):
+            if isinstance(outcome, AudioError):
+                log.warning("zipa: %s", outcome)
                 failures += 1
-            elif chosen == "tsv" and not (times or out):
-                texts = [documents.text_of(results), *(other.text for other in results[0].alternatives)]
-                click.echo("".join(table_row(str(job.audio), text) for text in texts), nl=False)
             else:
-                base = job.annotation if chosen == kind else None
-                text = documents.transcribed(job, results, channel).written(chosen, base, f"{tier}-" if tier else "")
-                if out:
-                    write_new(out / f"{name}{SUFFIXES[chosen]}", TABLE_HEADER * (chosen == "tsv") + text)
-                else:
-                    click.echo(text, nl=False)
+                writer.write(outcome)
     return Status.SOME_FAILED if failures else Status.OK
 
 
@@ -136,61 +121,33 @@ def align(
 
     TRANSCRIPT is a text file, or the words themselves. It is IPA, unless you name a --language.
     """
-    from zipa.audio.read import Recording
+    from zipa.audio.read import AudioInput
     from zipa.console import log
-    from zipa.errors import some
-    from zipa.formats.naming import write_new
-    from zipa.formats.timed import SUFFIXES, TABLE_HEADER
-    from zipa.inference import alignment, documents
+    from zipa.formats.tiers import in_words
+    from zipa.inference import alignment
+    from zipa.inference.jobs import find_jobs
+    from zipa.inference.loading import open_backend
+    from zipa.inference.writing import OutputOptions, Writer
 
-    words, form = alignment.words_of(_text(transcript), language, g2p), form or "tsv"
-    recogniser = zipa.load(model, device, precision, tokens)
+    words, jobs = alignment.words_of(alignment.transcript_in(transcript), language, g2p), find_jobs([audio])
+    backend = open_backend(model, device, precision, tokens)
     try:
-        with _progress(documents.find_jobs([audio])) as advance:
-            result = alignment.align(recogniser, Recording(audio, channel), words, advance)
+        with _progress(jobs) as advance:
+            result = alignment.align(backend, AudioInput(audio, channel), words, advance)
     except AudioError as error:
         log.warning("zipa: %s", error)
         return Status.SOME_FAILED
-    text = TABLE_HEADER * (form == "tsv") + documents.aligned(audio, result, channel).written(form)
-    if out:
-        write_new(out / (audio.stem + SUFFIXES[form]), text)
-    else:
-        click.echo(text, nl=False)
+    writer = Writer(jobs, OutputOptions(form, out, times=True), _echo)
+    writer.begin()
+    writer.write_document(0, jobs[0], result.document())
     if not result.fits:
-        places = some([f"{start:.1f} to {end:.1f} s" for start, end, _ in result.misfits])
+        places = in_words(result.misfits)
         log.warning("zipa: the transcript does not fit what the model hears in %s, from %s", audio, places)
     return Status.OK if result.fits else Status.SOME_FAILED
 
 
-def _text(transcript: str) -> str:
-    import os
-    import re
-
-    from zipa.files import read_text
-
-    if transcript.lower().endswith((".textgrid", ".eaf", ".doc", ".docx")):
-        raise ZipaError(f"{transcript} is not plain text; save only its words, in a .txt file")
-    # A mistyped file name could pass for IPA.
-    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv)$|^\S*\w[/\\]\w\S*$", transcript, re.I)
-    return read_text(Path(transcript)) if is_a_name or os.path.exists(transcript) else transcript  # noqa: PTH110
-
-
-def _with_intervals(jobs: list["Job"], tier: str, annotation: Path | None, form: str | None) -> list["Job"]:
-    """Those that have the tier. If none has, the call was wrong."""
-    from zipa.console import log
-    from zipa.inference.documents import with_intervals
-
-    usable, errors = [], []
-    for job in jobs:
-        try:
-            usable.append(with_intervals(job, tier, annotation, form))
-        except ZipaError as error:
-            errors.append(error)
-    if not usable:
-        raise errors[0]
-    for failure in errors:
-        log.warning("zipa: %s", failure)
-    return usable
+def _echo(text: str) -> None:
+    click.echo(text, nl=False)
 
 
 @contextmanager
@@ -198,8 +155,7 @@ def _progress(jobs: list["Job"]) -> Iterator["Advance | None"]:
     from functools import partial
 
     from zipa.console import progress_bar
-    from zipa.inference.documents import seconds_of
 
     with progress_bar() as bar:
-        total = None if bar.disable else round(sum(map(seconds_of, jobs)))
+        total = None if bar.disable else round(sum(job.seconds() for job in jobs))
         yield partial(bar.advance, bar.add_task("seconds of audio", total=total or None))

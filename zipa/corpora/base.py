@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from zipa.data.provenance import Source
 from zipa.data.spans import Span
 from zipa.errors import LabelError, ZipaError, some
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ def dropping(name: str, language: str) -> Iterator[list[Utterance | Dropped]]:
         items[:] = [Dropped(name, language, error.reason, error.detail)]
 
 
-def required(found: Iterable[T], what: str, root: Path) -> list[T]:
+def required[T](found: Iterable[T], what: str, root: Path) -> list[T]:
     """`found` as a list. If that is empty, the message says what `root` holds instead."""
     if listed := list(found):
         return listed

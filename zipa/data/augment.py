@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.fbank import HOP
+from zipa.audio.features import HOP
 from zipa.data.index import CutIndex
 from zipa.errors import AudioError
 from zipa.settings import NonNegative, Positive, Settings, Share, Whole

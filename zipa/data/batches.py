@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.fbank import pad_waveforms
+from zipa.audio.level import at_ordinary_level
+from zipa.audio.torch_features import pad_waveforms
 from zipa.data.augment import AugmentConfig, perturb
 from zipa.data.index import CutIndex
 from zipa.data.orthographic_units import spell
@@ -96,7 +97,7 @@ class Batches(torch.utils.data.Dataset):
             try:
                 label, changes = self.tokens.encode(cut.label)
                 self.limits.check(cut.audio.seconds, label)
-                waveform = perturb(cut.audio.load(), self.augment, self.noises, random)
+                waveform = perturb(at_ordinary_level(cut.audio.load()), self.augment, self.noises, random)
                 self.capacity.check(len(waveform), label)
             except LabelError as error:
                 report.drop(cut.language, cut.id, error.reason, error.detail)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from zipa.errors import LabelError
+from zipa.errors import LabelError, some
 from zipa.files import decode_text
 
 _Entries = dict[str, list[tuple[float, float, str]]]
@@ -27,6 +27,11 @@ def stretches(intervals: Sequence[Interval], pause: float, longest: float = 20.0
         run.append(interval)
     if run:
         yield run
+
+
+def in_words(intervals: Sequence[Interval]) -> str:
+    """Their times, for a message."""
+    return some([f"{start:.1f} to {end:.1f} s" for start, end, _ in intervals])
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -79,14 +79,17 @@ class Document:
                 return _eaf(self, base, prefix, folder)
         raise unknown("format", form, SUFFIXES)
 
+    def file_text(self, form: str, base: Path | None = None, prefix: str = "", folder: Path | None = None) -> str:
+        """The same, with a table's header."""
+        return (TABLE_HEADER if form == "tsv" else "") + self.written(form, base, prefix, folder)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file in the format that its suffix names. One that is there already is replaced."""
         path = Path(path)
         form = path.suffix.lower().removeprefix(".")
         if form not in SUFFIXES:
             raise ZipaError(f"cannot tell a format from the name {path}; end it with {', '.join(SUFFIXES.values())}")
-        header = TABLE_HEADER if form == "tsv" else ""
-        write_text(path, header + self.written(form, folder=path.parent))
+        write_text(path, self.file_text(form, folder=path.parent))
 
 
 def _tsv(document: Document) -> str:

@@ -1,1 +1,1 @@
-"""The recogniser, its engines and exports, and the jobs that it does."""
+"""From audio to timed phones, one way: read, chunk, batch, encode, search, stitch, write."""

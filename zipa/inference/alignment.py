@@ -1,29 +1,30 @@
 """Placing a transcript's words and phones in a recording, and finding where it does not fit."""
 
-from __future__ import annotations
-
 import itertools
+import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.read import Recording
+from zipa.audio.read import AudioInput
+from zipa.backends.base import Backend
 from zipa.errors import AudioError, LabelError, ZipaError, some
+from zipa.files import read_text
 from zipa.formats.tiers import Interval
 from zipa.formats.timed import Phone
 from zipa.inference.boundaries import with_boundaries
-from zipa.inference.hearing import Advance
+from zipa.inference.ctc_output import ctc_output
+from zipa.inference.pipeline import Advance
+from zipa.inference.results import Alignment, Origin
 from zipa.ipa.normalise import FULL, normalise, segment, without_punctuation
 from zipa.ipa.symbols import LETTERS, describe
 from zipa.ipa.tokens import BLANK
 from zipa.search.forced import ANY, forced_path
-
-if TYPE_CHECKING:
-    from zipa.inference.recogniser import Recogniser
 
 LONGEST_HOURS = 10
 _UNHEARD, _WINDOW, _MOST_WRONG = 0.02, 31, 0.6
@@ -35,21 +36,13 @@ class Word(NamedTuple):
     phones: list[str]
 
 
-@dataclass(frozen=True)
-class Alignment:
-    phones: list[Phone]
-    words: list[Interval]
-    misfits: list[Interval]
-    """The stretches where the transcript is not what the model hears. Times within them mean little."""
-    seconds: float
-
-    @property
-    def text(self) -> str:
-        return "".join(phone.ipa for phone in self.phones)
-
-    @property
-    def fits(self) -> bool:
-        return not self.misfits
+def transcript_in(transcript: str) -> str:
+    """The contents of the file that it names, or else the words themselves."""
+    if transcript.lower().endswith((".textgrid", ".eaf", ".doc", ".docx")):
+        raise ZipaError(f"{transcript} is not plain text; save only its words, in a .txt file")
+    # A mistyped file name could pass for IPA.
+    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv)$|^\S*\w[/\\]\w\S*$", transcript, re.I)
+    return read_text(Path(transcript)) if is_a_name or os.path.exists(transcript) else transcript  # noqa: PTH110
 
 
 def words_of(transcript: str, language: str | None = None, g2p: Sequence[str] = ()) -> list[Word]:
@@ -81,38 +74,37 @@ def words_of(transcript: str, language: str | None = None, g2p: Sequence[str] = 
     return words
 
 
-def align(recogniser: Recogniser, recording: Recording, words: list[Word], advance: Advance | None = None) -> Alignment:
+def align(backend: Backend, audio: AudioInput, words: list[Word], advance: Advance | None = None) -> Alignment:
     @cache
     def spelt(phone: str) -> list[int]:
         try:
-            return recogniser.tokens.encode(phone)[0]
+            return backend.tokens.encode(phone)[0]
         except LabelError:
             return [ANY]
 
-    if recording.stated_seconds() > LONGEST_HOURS * 3600:
-        raise ZipaError(f"{recording} is longer than {LONGEST_HOURS} hours; align it in parts")
+    if audio.stated_seconds() > LONGEST_HOURS * 3600:
+        raise ZipaError(f"{audio} is longer than {LONGEST_HOURS} hours; align it in parts")
     names = [phone for word in words for phone in word.phones]
     label = np.fromiter(itertools.chain.from_iterable(map(spelt, names)), np.int64)
-    log_probs, cues, samples = recogniser.listen(recording, advance)
-    seconds = samples / SAMPLE_RATE
+    log_probs, cues, seconds = ctc_output(backend, audio, advance)
     if len(label) > len(log_probs) or (path := forced_path(log_probs, label)) is None:
-        raise AudioError(f"the transcript does not fit {recording}: it has {len(names)} phones for {seconds:.2f} s")
+        raise AudioError(f"the transcript does not fit {audio}: it has {len(names)} phones for {seconds:.2f} s")
 
     frames = np.flatnonzero(path >= 0)
     token_starts = np.searchsorted(path[frames], np.arange(len(label)))
-    chances = np.exp(np.maximum.reduceat(log_probs[frames, label[path[frames]]], token_starts)) * (label != ANY)
-    timing = recogniser.engine.timing
+    probabilities = np.exp(np.maximum.reduceat(log_probs[frames, label[path[frames]]], token_starts)) * (label != ANY)
+    timing = backend.timing
     times = timing.first_frame_seconds + np.arange(len(path) + 1) * timing.frame_samples / SAMPLE_RATE
     opening = np.cumsum([0, *(len(spelt(name)) for name in names[:-1])])
     firsts, lasts = frames[token_starts[opening]], frames[np.append(token_starts[opening[1:]], len(frames)) - 1]
-    columns = (x.tolist() for x in (times[firsts], times[lasts + 1], np.minimum.reduceat(chances, opening)))
+    columns = (x.tolist() for x in (times[firsts], times[lasts + 1], np.minimum.reduceat(probabilities, opening)))
     phones = with_boundaries(list(map(Phone, names, *columns)), cues, seconds)
 
     edges = itertools.pairwise(itertools.accumulate((len(word.phones) for word in words), initial=0))
     spans = [Interval(phones[i].start, phones[j - 1].end, w.written) for w, (i, j) in zip(words, edges, strict=True)]
     known = label[opening] != ANY
-    misfits = _misfits(times[firsts[known]], chances[opening[known]], times[_unwritten(log_probs, path)], seconds)
-    return Alignment(phones, spans, misfits, seconds)
+    misfits = _misfits(times[firsts[known]], probabilities[opening[known]], times[_unwritten(log_probs, path)], seconds)
+    return Alignment(phones, spans, misfits, seconds, Origin(audio.path, audio.channel))
 
 
 def _unwritten(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
@@ -122,10 +114,10 @@ def _unwritten(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
     return np.flatnonzero((best != BLANK) & (np.diff(best, prepend=BLANK) != 0) & ~near_a_token)
 
 
-def _misfits(written: np.ndarray, chances: np.ndarray, unwritten: np.ndarray, seconds: float) -> list[Interval]:
+def _misfits(written: np.ndarray, probabilities: np.ndarray, unwritten: np.ndarray, seconds: float) -> list[Interval]:
     """An event is a written phone, which is wrong if it was not heard, or an unwritten sound, which always is."""
     order = np.argsort(times := np.concatenate([written, unwritten]))
-    times, wrong = times[order], np.concatenate([chances < _UNHEARD, np.ones(len(unwritten), bool)])[order]
+    times, wrong = times[order], np.concatenate([probabilities < _UNHEARD, np.ones(len(unwritten), bool)])[order]
     if not (size := min(_WINDOW, len(wrong))):
         return []
     too_wrong = np.convolve(wrong, np.ones(size), "valid") > _MOST_WRONG * size

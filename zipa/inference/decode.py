@@ -14,8 +14,8 @@ from zipa.errors import UNREADABLE, AudioError, ZipaError, some
 from zipa.files import write_json, write_text
 from zipa.formats.table import table_row
 from zipa.formats.transcripts import write_table
-from zipa.inference.recogniser import transcribe_each
 from zipa.inference.transcriber import Transcriber
+from zipa.inference.transcripts import transcripts_of
 from zipa.outputs import Output
 from zipa.report import Report
 from zipa.scoring.results import Scored
@@ -76,14 +76,14 @@ def decode(
 
 def _transcribe(transcriber: Transcriber, cuts: list[Cut]) -> _Transcripts:
     found = _Transcripts({}, [], Report())
-    results = transcribe_each([transcriber], cuts, lambda cut: cut.audio.load())
+    results = transcripts_of(transcriber, cuts, lambda cut: cut.audio.load())
     with progress_bar() as bar:
-        for cut, result in bar.track(results, len(cuts), description="decoding"):
-            if isinstance(result, AudioError):
-                found.report.drop(cut.language, cut.id, UNREADABLE, str(result))
+        for cut, ranked in bar.track(results, len(cuts), description="decoding"):
+            if isinstance(ranked, AudioError):
+                found.report.drop(cut.language, cut.id, UNREADABLE, str(ranked))
                 continue
             found.report.keep(cut.language, cut.seconds)
-            found.hypotheses[cut.id] = result.text
-            for rank, entry in enumerate([result, *result.alternatives] if result.alternatives else [], start=1):
+            found.hypotheses[cut.id] = ranked[0].text
+            for rank, entry in enumerate(ranked if len(ranked) > 1 else [], start=1):
                 found.ranked.append(table_row(cut.id, str(rank), f"{entry.score:.4f}", entry.text))
     return found

@@ -1,73 +1,97 @@
-"""The one way from audio to phones. Validation, decoding, pseudo-labelling, transcribing and aligning all use it."""
+"""The Python interface to a model."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.cues import Cues
-from zipa.audio.read import AUDIO_FILES, Recording
-from zipa.errors import AudioError, ZipaError, unknown
+from zipa.audio.read import AUDIO_FILES, AudioInput
+from zipa.backends.base import Backend
+from zipa.errors import AudioError, unknown
 from zipa.files import find_files
-from zipa.inference.engine import Engine
-from zipa.inference.hearing import Advance, hear
-from zipa.inference.result import Transcription
-from zipa.inference.transcriber import Transcriber, transcribe_with_all
-from zipa.inference.voting import voted
-from zipa.models.device import keep_freed_memory
-from zipa.search.hypothesis import Search
+from zipa.inference.ctc_output import ctc_output
+from zipa.inference.pipeline import Request
+from zipa.inference.results import Alignment, Origin, Transcription
+from zipa.inference.transcriber import Transcriber, search_each
 from zipa.search.inventory import read_inventory
+from zipa.search.options import DecodeOptions, Head
 
-if TYPE_CHECKING:
-    from zipa.inference.alignment import Alignment
-
-Audio = str | os.PathLike[str] | bytes | np.ndarray
+type AnyPath = str | os.PathLike[str]
+type Audio = AnyPath | bytes | np.ndarray
 """A file, its contents, or samples."""
-Item = TypeVar("Item")
+type Several = list[Audio] | list[str] | list[Path] | list[np.ndarray] | tuple[Audio, ...]
+type Outcome = Transcription | AudioError
+
+_TRANSCRIBERS_KEPT = 4
+
+
+class SearchArguments(TypedDict, total=False):
+    """`DecodeOptions` explains them. An inventory can also be a file."""
+
+    method: str
+    beam_size: int
+    blank_penalty: float
+    nbest: int
+    inventory: AnyPath | Iterable[str] | None
+    head: Head | None
+
+
+class Arguments(SearchArguments, total=False):
+    rate: int
+    """The sample rate of arrays."""
+    channel: int | None
+    """Counted from 1. By default all are mixed."""
+
+
+def decode_options(**arguments: Unpack[SearchArguments]) -> DecodeOptions:
+    phones = arguments.get("inventory")
+    if isinstance(phones, str | os.PathLike):
+        phones = read_inventory(Path(phones))
+    fields: dict[str, Any] = {**arguments, "inventory": None if phones is None else tuple(phones)}
+    return DecodeOptions(**fields)
 
 
 class Recogniser:
-    def __init__(self, engine: Engine) -> None:
-        keep_freed_memory()
-        self.engine, self.tokens, self.device = engine, engine.tokens, engine.device
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.tokens, self.device = backend, backend.tokens, backend.device
+        self._transcriber = lru_cache(_TRANSCRIBERS_KEPT)(partial(Transcriber, backend))
 
+    @overload
     def transcribe(
-        self,
-        audio: Audio | Sequence[Audio],
-        *,
-        rate: int = SAMPLE_RATE,
-        channel: int | None = None,
-        errors: Literal["raise", "keep"] = "raise",
-        **options: Any,
-    ) -> Any:
+        self, audio: Audio, *, errors: Literal["raise"] = "raise", **arguments: Unpack[Arguments]
+    ) -> Transcription: ...
+    @overload
+    def transcribe(self, audio: Audio, *, errors: Literal["keep"], **arguments: Unpack[Arguments]) -> Outcome: ...
+    @overload
+    def transcribe(
+        self, audio: Several, *, errors: Literal["raise"] = "raise", **arguments: Unpack[Arguments]
+    ) -> list[Transcription]: ...
+    @overload
+    def transcribe(
+        self, audio: Several, *, errors: Literal["keep"], **arguments: Unpack[Arguments]
+    ) -> list[Outcome]: ...
+    def transcribe(self, audio: Audio | Several, *, errors: str = "raise", **arguments: Unpack[Arguments]) -> object:
         """One recording gives a `Transcription`, a list gives a list of them, and a folder a dict of them by path.
 
-        Args:
-            audio: A list or a folder is run in batches.
-            rate: The sample rate of arrays.
-            channel: Counted from 1. By default all are averaged.
-            errors: With `keep`, a recording that cannot be read has its `AudioError` in place of a result.
-            options: Those of `transcriber`.
+        A list or a folder is run in batches. With `errors="keep"`, a recording that cannot be read has its
+        `AudioError` in place of a result.
         """
         if errors not in ("raise", "keep"):
             raise unknown("choice of errors", errors, ("raise", "keep"))
-        is_folder = isinstance(audio, str | os.PathLike) and Path(audio).is_dir()
-        is_list = isinstance(audio, list | tuple)
-        inputs: Any = find_files(Path(audio), AUDIO_FILES) if is_folder else audio if is_list else [audio]  # type: ignore[arg-type]
-        results = []
-        for _, result in transcribe_each([self.transcriber(**options)], inputs, lambda x: _recording(x, rate, channel)):
-            if isinstance(result, AudioError) and errors == "raise":
-                raise result
-            results.append(result)
-        return dict(zip(inputs, results, strict=True)) if is_folder else results if is_list else results[0]
+        if isinstance(audio, list | tuple):
+            return self._transcribe_all(audio, errors, arguments)
+        if isinstance(audio, str | os.PathLike) and Path(audio).is_dir():
+            paths = find_files(Path(audio), AUDIO_FILES)
+            return dict(zip(paths, self._transcribe_all(paths, errors, arguments), strict=True))
+        return self._transcribe_all([audio], errors, arguments)[0]
 
     def log_probs(self, audio: Audio, *, rate: int = SAMPLE_RATE, channel: int | None = None) -> np.ndarray:
         """The CTC head's output, (frames, tokens)."""
-        return self.listen(_recording(audio, rate, channel))[0]
+        return ctc_output(self.backend, _audio_input(audio, rate, channel)).log_probs
 
     def align(
         self,
@@ -77,85 +101,29 @@ class Recogniser:
         *,
         rate: int = SAMPLE_RATE,
         channel: int | None = None,
-    ) -> "Alignment":
+    ) -> Alignment:
         """Find when each word and phone was said. The transcript is IPA, or with a `language` ordinary text."""
-        from zipa.inference.alignment import align, words_of
+        from zipa.inference.alignment import align, words_of  # transcribing does not wait for numba to load
 
-        return align(self, _recording(audio, rate, channel), words_of(transcript, language))
+        return align(self.backend, _audio_input(audio, rate, channel), words_of(transcript, language))
 
-    def listen(self, recording: Recording, advance: Advance | None = None) -> tuple[np.ndarray, Cues, int]:
-        """A whole recording's CTC log probabilities, its cues, and its number of samples."""
-        frames, cues, samples = [np.zeros((0, len(self.tokens)), np.float32)], [], 0
-        size = self.engine.timing.frame_samples
-        for group in hear([(self.engine, self._choose_head("ctc"))], [recording], advance):
-            for heard in group:
-                if isinstance(heard, AudioError):
-                    raise heard
-                frames += [x[heard.piece.own(size)].numpy() for x in heard.frames]
-                cues.append(heard.cues)
-                samples = heard.piece.end
-        return np.concatenate(frames), Cues(*np.concatenate(cues).T), samples
-
-    def transcriber(
-        self,
-        method: str = "greedy",
-        beam_size: int = 4,
-        blank_penalty: float = 0.0,
-        nbest: int = 1,
-        inventory: str | os.PathLike[str] | Iterable[str] | None = None,
-        head: str | None = None,
-    ) -> Transcriber:
-        """Check and fix the options of a search.
-
-        Args:
-            method: `greedy` or `beam`.
-            beam_size: The hypotheses that a beam keeps; never fewer than `nbest`.
-            blank_penalty: Taken from the blank's log probability. Above 0, the model writes more phones.
-            nbest: With a beam, how many hypotheses to return. All but the best are in `alternatives`.
-            inventory: The only phones that may be written, or a file of them. It takes a beam, whatever the method:
-                a greedy search could begin a phone that it cannot finish.
-            head: `transducer`, `joint` or `ctc`; by default the first that the model has. `joint` ranks CTC's beam
-                with the attention decoder, whatever the method.
-        """
-        search, phones = Search(method, beam_size, blank_penalty, nbest), None
-        if inventory is not None:
-            phones = read_inventory(Path(inventory)) if isinstance(inventory, str | os.PathLike) else list(inventory)
-            search = Search("beam", max(beam_size, 2), blank_penalty, nbest)
-        return Transcriber(self.engine, self._choose_head(head), search, phones)
-
-    def _choose_head(self, wanted: str | None) -> str:
-        if wanted not in (None, *(names := ("transducer", "joint", "ctc"))):
-            raise unknown("head", str(wanted), names)
-        if wanted and wanted not in self.engine.heads:
-            raise ZipaError(f"this needs a model with a {wanted} head, and this one has none")
-        return wanted or self.engine.heads[0]
+    def _transcribe_all(self, audio: Sequence[Audio], errors: str, arguments: Arguments) -> list[Outcome]:
+        rate, channel = arguments.pop("rate", SAMPLE_RATE), arguments.pop("channel", None)
+        transcribers = [self._transcriber(decode_options(**arguments))]  # type: ignore[misc]
+        inputs = (_audio_input(each, rate, channel) for each in audio)
+        requests = (Request(Origin(each.path, channel), each.blocks()) for each in inputs)
+        outcomes: list[Outcome] = []
+        for origin, searched in search_each(transcribers, requests, with_cues=True):
+            if not isinstance(searched, AudioError):
+                outcomes.append(Transcription.of(transcribers, searched, origin))
+            elif errors == "keep":
+                outcomes.append(searched)
+            else:
+                raise searched
+        return outcomes
 
 
-def transcribe_each(
-    transcribers: Sequence[Transcriber],
-    items: Iterable[Item],
-    load: Callable[[Item], Recording | np.ndarray],
-    advance: Advance | None = None,
-) -> Iterator[tuple[Item, Transcription | AudioError]]:
-    """Each item in order, with its transcription or with the reason why it could not be read. Several models vote."""
-    waiting: deque[tuple[Item, AudioError | None]] = deque()
-
-    def recordings() -> Iterator[Recording]:
-        for item in items:
-            try:
-                audio = load(item)
-                waiting.append((item, None))
-            except AudioError as error:
-                audio = np.zeros(0, np.float32)
-                waiting.append((item, error))
-            yield audio if isinstance(audio, Recording) else Recording(audio)
-
-    for results in transcribe_with_all(transcribers, recordings(), advance):
-        item, failure = waiting.popleft()
-        yield item, failure or (results if isinstance(results, AudioError) else voted(results))
-
-
-def _recording(audio: object, rate: int, channel: int | None) -> Recording:
+def _audio_input(audio: object, rate: int, channel: int | None) -> AudioInput:
     if isinstance(audio, bytes | bytearray | memoryview):
-        return Recording(bytes(audio), channel)
-    return Recording(Path(audio) if isinstance(audio, str | os.PathLike) else np.asarray(audio), channel, rate=rate)
+        return AudioInput(bytes(audio), channel)
+    return AudioInput(Path(audio) if isinstance(audio, str | os.PathLike) else np.asarray(audio), channel, rate=rate)

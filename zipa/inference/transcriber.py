@@ -1,27 +1,24 @@
-"""Searching what models have heard."""
+"""From recordings to token sequences: encoding, searching and stitching."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.cues import Cues
-from zipa.audio.read import Recording
+from zipa.audio.chunks import Span
+from zipa.audio.cues import NO_CUES, Cues
+from zipa.audio.features import HOP
+from zipa.backends.base import Backend, Batch
 from zipa.errors import AudioError
-from zipa.inference.engine import Engine
-from zipa.inference.hearing import Advance, Heard, batches, hear
-from zipa.inference.result import Transcription
-from zipa.inference.spelling import Speller
-from zipa.search import ctc, seams, transducer
-from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis, Search
-from zipa.search.inventory import Automaton, inventory_automaton
-from zipa.search.rescoring import rescore
+from zipa.inference.detokeniser import Detokeniser
+from zipa.inference.pipeline import Advance, Part, Request, run_pipeline
+from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis
+from zipa.search.options import DecodeOptions
+from zipa.search.searcher import Searcher
+from zipa.search.stitching import stitch
 
-_SEARCH_SLOT_FRAMES = 1 << 17
 _SILENCE = 1e-4
 """Audio that never moves by more than this is not searched: models have not met it, and make things up."""
 
@@ -29,81 +26,74 @@ _SILENCE = 1e-4
 class Transcriber:
     """A model with its options chosen."""
 
-    def __init__(self, engine: Engine, head: str, search: Search, inventory: Sequence[str] | None) -> None:
-        self.engine, self.head, self._search = engine, head, search
-        tokens = engine.tokens
-        self._automaton = (
-            Automaton.unlimited(len(tokens)) if inventory is None else inventory_automaton(inventory, tokens)
-        )
-        self._speller = Speller(tokens, engine.timing, inventory)
+    def __init__(self, backend: Backend, options: DecodeOptions | None = None) -> None:
+        options = options or DecodeOptions()
+        self.backend = backend
+        self._head = backend.choose_head(options.head)
+        self._searcher = Searcher(backend.tokens, options, self._head, backend.transducer, backend.decoder)
+        self.detokeniser = Detokeniser(backend.tokens, backend.timing, options.inventory)
 
-    @torch.inference_mode()
-    def search(self, pieces: list[Tensor]) -> list[list[Hypothesis]]:
-        search, engine = self._search, self.engine
-        width = 1 if search.method == "greedy" else max(search.beam_size, search.nbest)
-        options = self._automaton, width, search.nbest, search.blank_penalty
-        if self.head == "joint":
-            return [self._joint_search(frames) for frames in pieces]
-        if self.head == "ctc" and search.method == "greedy":
-            return [[ctc.greedy_search(frames.numpy(), search.blank_penalty)] for frames in pieces]
-        if self.head == "ctc":
-            return [ctc.prefix_beam_search(frames.numpy(), *options) for frames in pieces]
-        assert engine.transducer
-        found: dict[int, list[Hypothesis]] = {}
-        for batch in batches([len(frames) for frames in pieces], _SEARCH_SLOT_FRAMES // width):
-            padded = pad_sequence([pieces[i] for i in batch], batch_first=True).to(engine.device)
-            lengths = torch.tensor([len(pieces[i]) for i in batch], device=engine.device)
-            found.update(zip(batch, transducer.beam_search(engine.transducer, padded, lengths, *options), strict=True))
-        return [found[i] for i in range(len(pieces))]
+    def search(self, batch: Batch) -> list[list[Hypothesis]]:
+        """Each chunk's hypotheses, best first."""
+        outputs = self.backend.encode(batch, self._head)
+        audible = [row for row, waveform in enumerate(batch.waveforms) if _has_sound(waveform)]
+        found = dict(zip(audible, self._searcher.search([outputs[row] for row in audible]), strict=True))
+        return [found.get(row, [NO_HYPOTHESIS]) for row in range(len(outputs))]
 
-    def _joint_search(self, frames: Tensor) -> list[Hypothesis]:
-        search, engine = self._search, self.engine
-        assert engine.decoder
-        count, width = len(engine.tokens), max(search.beam_size, search.nbest)
-        proposed = ctc.prefix_beam_search(
-            frames[:, :count].numpy(), self._automaton, width, width, search.blank_penalty
-        )
-        return rescore(engine.decoder, frames[:, count:].to(engine.device), proposed)[: search.nbest]
-
-    def finish(
-        self, pieces: list[list[Hypothesis]], places: list[tuple[int, int]], cues: Cues, seconds: float
-    ) -> Transcription:
-        """From the hypotheses of a recording's pieces, each with its origin and its start in samples."""
-        size = self.engine.timing.frame_samples
+    def stitched(self, chunks: Sequence[list[Hypothesis]], spans: Sequence[Span]) -> list[Hypothesis]:
+        """A recording's hypotheses, from those of its chunks."""
+        frame = self.backend.timing.frame_samples
         placed = [
-            [h.later_by(origin // size) for h in piece] for piece, (origin, _) in zip(pieces, places, strict=True)
+            [hypothesis.later_by(span.origin // frame) for hypothesis in hypotheses]
+            for hypotheses, span in zip(chunks, spans, strict=True)
         ]
-        joined = seams.join(placed, [start // size for _, start in places[1:]], self._speller.opens)
-        best, *others = (self._speller.transcription(hypothesis, cues, seconds) for hypothesis in joined)
-        return dataclasses.replace(best, alternatives=tuple(others)) if others else best
+        boundaries = [span.start // frame for span in spans[1:]]
+        return stitch(placed, boundaries, self.detokeniser.begins_phone)
 
 
-def transcribe_with_all(
-    transcribers: Sequence[Transcriber], recordings: Iterable[Recording], advance: Advance | None = None
-) -> Iterator[list[Transcription] | AudioError]:
-    """Each recording's transcription by each model, in order and lazily."""
-    so_far: list[tuple[tuple[int, int], np.ndarray, Sequence[list[Hypothesis]]]] = []
-    for group in hear([(each.engine, each.head) for each in transcribers], recordings, advance):
-        audible = {i: x for i, x in enumerate(group) if isinstance(x, Heard) and _has_sound(x)}
-        searched = [each.search([x.frames[n] for x in audible.values()]) for n, each in enumerate(transcribers)]
-        found = dict(zip(audible, zip(*searched, strict=True), strict=True))
-        for i, heard in enumerate(group):
-            if isinstance(heard, AudioError):
-                so_far.clear()
-                yield heard
-                continue
-            piece = heard.piece
-            so_far.append(
-                ((piece.origin, piece.start), heard.cues, found.get(i, [[NO_HYPOTHESIS]] * len(transcribers)))
-            )
-            if piece.last:
-                places, measures, hypotheses = map(list, zip(*so_far, strict=True))
-                whole = Cues(*np.concatenate(measures).T), piece.end / SAMPLE_RATE
-                so_far.clear()
-                yield [each.finish([x[n] for x in hypotheses], places, *whole) for n, each in enumerate(transcribers)]
-        del group, audible  # before the next is read
+class Searched(NamedTuple):
+    """One recording, or one chunk."""
+
+    by_model: list[list[Hypothesis]]
+    """Each model's hypotheses, best first."""
+    cues: Cues
+    """Empty unless they were asked for."""
+    seconds: float
 
 
-def _has_sound(heard: Heard) -> bool:
-    waveform = heard.piece.waveform
-    return bool(heard.frames) and (np.ptp(waveform[::101]) > _SILENCE or np.ptp(waveform) > _SILENCE)
+def search_each[Key](
+    transcribers: Sequence[Transcriber],
+    requests: Iterable[Request[Key]],
+    with_cues: bool = False,
+    advance: Advance | None = None,
+) -> Iterator[tuple[Key, Searched | AudioError]]:
+    """Each recording in order. The models share its features. Cues are needed only for the times of phones."""
+    backends = [transcriber.backend for transcriber in transcribers]
+    for key, parts in run_pipeline(backends, requests, partial(_search_batch, transcribers, with_cues), advance):
+        yield key, parts if isinstance(parts, AudioError) else _joined(transcribers, parts)
+
+
+def _search_batch(transcribers: Sequence[Transcriber], with_cues: bool, batch: Batch) -> list[Searched]:
+    by_model = [transcriber.search(batch) for transcriber in transcribers]
+    chunks = []
+    for row, waveform in enumerate(batch.waveforms):
+        cues = Cues.of(waveform, batch.features("fbank")[row]) if with_cues else NO_CUES
+        chunks.append(Searched([found[row] for found in by_model], cues, len(waveform) / SAMPLE_RATE))
+    return chunks
+
+
+def _joined(transcribers: Sequence[Transcriber], parts: list[Part[Searched]]) -> Searched:
+    spans = [part.span for part in parts]
+    nothing = Searched([[NO_HYPOTHESIS]] * len(transcribers), NO_CUES, 0.0)
+    chunks = [part.result or nothing for part in parts]
+    by_model = [
+        transcriber.stitched([chunk.by_model[number] for chunk in chunks], spans)
+        for number, transcriber in enumerate(transcribers)
+    ]
+    cues = Cues.joined([chunk.cues.within(span.own(HOP)) for chunk, span in zip(chunks, spans, strict=True)])
+    return Searched(by_model, cues, spans[-1].end / SAMPLE_RATE)
+
+
+def _has_sound(waveform: np.ndarray) -> bool:
+    """A few samples are enough to show it of almost all audio."""
+    return bool(np.ptp(waveform[::101]) > _SILENCE or np.ptp(waveform) > _SILENCE)

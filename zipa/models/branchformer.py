@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio.fbank import MEL_BINS, Fbank
-from zipa.audio.waveform import Waveform
+from zipa.audio.features import MEL_BINS
+from zipa.audio.torch_features import Fbank, Waveform
 from zipa.models.convolution import Conv1d, Depthwise1d
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
 from zipa.settings import Count, Settings, Share

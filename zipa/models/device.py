@@ -6,7 +6,7 @@ import platform
 import torch
 
 from zipa.errors import ZipaError, unknown
-from zipa.models.gpus import gpus_are_usable
+from zipa.models.gpus import check_device_name, gpus_are_usable
 
 
 def choose_device(name: str, local_rank: int | None = None) -> torch.device:
@@ -14,9 +14,8 @@ def choose_device(name: str, local_rank: int | None = None) -> torch.device:
 
     In a job that was given GPUs, `auto` never means the CPU.
     """
+    check_device_name(name)
     kind, _, number = name.partition(":")
-    if name != "auto" and (kind not in ("cpu", "cuda") or (number and not number.isdecimal())):
-        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0"))
     if kind == "cpu" or not gpus_are_usable(asked=kind == "cuda", several_ranks=local_rank is not None):
         return torch.device("cpu")
     index = int(number or 0) if local_rank is None else local_rank

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from zipa.audio.fbank import Fbank
-from zipa.audio.waveform import Waveform
+from zipa.audio.torch_features import Fbank, Waveform
 
 Tap = Callable[[int, Tensor, Tensor], Tensor]
 """Called with a stage's number (from 1), its output (batch, time, width) and the lengths. Returns the new stream."""
@@ -28,8 +27,6 @@ class Encoder(nn.Module, ABC):
     """Where the first output frame begins."""
     period_samples: int
     """Shifting the audio by a multiple of this only shifts the output."""
-    reentrant = True
-    """Whether several threads can be in `forward` at once."""
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor, tap: Tap | None = None) -> tuple[Tensor, Tensor]:

@@ -2,19 +2,32 @@
 
 import os
 import re
+import shutil
 import warnings
 from functools import cache
 from pathlib import Path
 
-import torch
-
 from zipa.console import log
-from zipa.errors import ZipaError
+from zipa.errors import ZipaError, unknown
 
 _DEVICE_FILES = Path("/dev")
 _NO_DEVICES = ("", "-1", "NoDevFiles")
 _SLURM_LISTS = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
 _OLDER_BUILD = "cu126"
+
+
+def check_device_name(name: str) -> None:
+    kind, _, number = name.partition(":")
+    if name != "auto" and (kind not in ("cpu", "cuda") or (number and not number.isdecimal())):
+        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0"))
+
+
+def may_have_gpus() -> bool:
+    """False where there is no sign of any, which spares a laptop the second that PyTorch takes to import."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in _NO_DEVICES:
+        return False
+    has_device_file = any(any(_DEVICE_FILES.glob(pattern)) for pattern in ("nvidia[0-9]*", "kfd"))
+    return bool(has_device_file or _given_by() or shutil.which("nvidia-smi"))
 
 
 def gpus_are_usable(asked: bool, several_ranks: bool) -> bool:
@@ -48,6 +61,8 @@ def _given_by() -> str | None:
 
 
 def _obstacle() -> str | None:
+    import torch
+
     with warnings.catch_warnings(action="ignore"):  # PyTorch's own run to many lines
         is_available = torch.cuda.is_available()
         if is_available and not _is_too_old():
@@ -62,12 +77,16 @@ def _obstacle() -> str | None:
 
 
 def _is_too_old() -> bool:
+    import torch
+
     built_for = [int(found[1]) for name in torch.cuda.get_arch_list() if (found := re.match(r"sm_(\d+)", name))]
     major, minor = torch.cuda.get_device_capability(0)
     return 10 * major + minor < min(built_for, default=0)
 
 
 def _how_to_install() -> str:
+    import torch
+
     version = torch.__version__.partition("+")[0]
     return f"install torch=={version}+{_OLDER_BUILD}, as ./prepare.sh --torch {_OLDER_BUILD} does"
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zipa.audio.waveform import Waveform
+from zipa.audio.torch_features import Waveform
 from zipa.errors import ZipaError
 from zipa.hub import reaching, without_hub_bars
 from zipa.models.encoder import Encoder, Tap, convolved_lengths, valid_frames
@@ -89,8 +89,6 @@ class _OwnLengthNorm(nn.Module):
 
 class HuggingFace(Encoder):
     """Its stages are its Transformer layers."""
-
-    reentrant = False
 
     def __init__(self, config: HuggingFaceConfig) -> None:
         import transformers

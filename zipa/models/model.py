@@ -6,8 +6,7 @@ import msgspec
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio.fbank import Fbank
-from zipa.audio.waveform import Waveform
+from zipa.audio.torch_features import Fbank, Waveform
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
 from zipa.models.branchformer import Branchformer, BranchformerConfig

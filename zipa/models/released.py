@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zipa.console import log, shows_progress
 from zipa.data.provenance import is_non_commercial
 from zipa.errors import ZipaError, unknown
-from zipa.hub import reaching
+from zipa.hub import cached_snapshot, reaching
 
 
 class Release(NamedTuple):
@@ -63,28 +63,25 @@ def release_named(name: str) -> Release:
 
 def fetch(release: Release) -> Path:
     """The model's folder or checkpoint file. Once it is in the hub's cache, the network is not used."""
+    if (snapshot := cached_snapshot(release.repository)) and (found := _model_in(snapshot, release)):
+        return found
+
     from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
     from huggingface_hub.utils import enable_progress_bars
 
-    def model_in(folder: str) -> Path | None:
-        checkpoints = sorted(Path(folder).rglob(release.files[0]), key=lambda path: ("old" not in path.name, path))
-        own = all((Path(folder) / name).exists() for name in ("tokens.txt", "config.json", "model.safetensors"))
-        return checkpoints[-1] if checkpoints else Path(folder) if own else None
-
+    terms = release.licence + ", for non-commercial use only" * is_non_commercial(release.licence)
+    log.info("downloading %s (licence: %s)", release.repository, terms)
     with reaching(release.repository, "download it by other means, and pass its folder or its .pth file as the model"):
-        try:
-            found = model_in(
-                snapshot_download(release.repository, allow_patterns=list(release.files), local_files_only=True)
-            )
-        except LocalEntryNotFoundError:
-            found = None
-        if found is None:
-            terms = release.licence + ", for non-commercial use only" * is_non_commercial(release.licence)
-            log.info("downloading %s (licence: %s)", release.repository, terms)
-            if shows_progress():
-                enable_progress_bars()
-            found = model_in(snapshot_download(release.repository, allow_patterns=list(release.files)))
-    if found is None:
+        if shows_progress():
+            enable_progress_bars()
+        snapshot = Path(snapshot_download(release.repository, allow_patterns=list(release.files)))
+    if not (found := _model_in(snapshot, release)):
         raise ZipaError(f"{release.repository} holds no checkpoint and no zipa model")
     return found
+
+
+def _model_in(folder: Path, release: Release) -> Path | None:
+    if checkpoints := sorted(folder.rglob(release.files[0]), key=lambda path: ("old" not in path.name, path)):
+        return checkpoints[-1]
+    is_ours = all((folder / name).exists() for name in ("tokens.txt", "config.json", "model.safetensors"))
+    return folder if is_ours else None

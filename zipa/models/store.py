@@ -12,20 +12,20 @@ import torch
 from torch import Tensor
 
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.fbank import MEL_BINS
+from zipa.audio.features import MEL_BINS
 from zipa.errors import ZipaError, some
 from zipa.files import digest, read_versioned, write_json
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import foreign, released
 from zipa.models.branchformer import BranchformerConfig
 from zipa.models.licences import write_licences
+from zipa.models.location import TOKEN_FILES, locate, weights_file
 from zipa.models.model import ModelConfig, PhoneModel
 from zipa.outputs import Output
 
 FORMAT_VERSION = 2
 """It adds the E-Branchformer's `attention_dropout`. Other models are still written as version 1."""
 MODEL_FILES = "config.json", "model.safetensors", "tokens.txt", "LICENCES.txt"
-_TOKEN_FILES = "tokens.txt", "ipa_vocab.json"
 _TIE = "tokens_digest"
 """In the metadata of the weights. Those of 0.2.0 have none."""
 
@@ -64,25 +64,6 @@ def export_folder(model: PhoneModel, out: Path, inputs: Sequence[Path] = ()) -> 
     return sorted(MODEL_FILES)
 
 
-def weights_file(where: str | PathLike[str]) -> Path | None:
-    """The file that holds the weights of a model on the disk."""
-    path = Path(where)
-    patterns = "model/model.safetensors", "model.safetensors", "*.pth", "*.pt", "*.onnx"
-    found = (file for pattern in patterns for file in sorted(path.glob(pattern)))
-    return path if path.is_file() else next(found, None)
-
-
-def model_places(where: str | PathLike[str]) -> list[Path]:
-    """What a command that reads this model must not change."""
-    weights = weights_file(where)
-    return [weights, *(weights.with_name(name) for name in (*_TOKEN_FILES, "config.json"))] if weights else []
-
-
-def has_own_tokens(where: str | PathLike[str]) -> bool:
-    weights = weights_file(where)
-    return weights is None or any(weights.with_name(name).exists() for name in _TOKEN_FILES)
-
-
 def model_digest(model: PhoneModel) -> str:
     """A name for a model's weights and tokens."""
     return digest(weights_digest(model.state_dict()), model.tokens.symbols)
@@ -97,29 +78,11 @@ def weights_digest(weights: Mapping[str, Tensor]) -> str:
 
 def open_model(where: str | PathLike[str], tokens: str | PathLike[str] | None = None) -> PhoneModel:
     """Open a model folder, an experiment folder, a foreign checkpoint file, or a model on the hub."""
-    path = Path(where)
     token_list = TokenList.read(Path(tokens)) if tokens else None
-    if not path.exists():
-        return _open_released(released.release_named(str(where)), token_list)
-    if path.name == "model.safetensors" and path.with_name("tokens.txt").exists():
-        path = path.parent if path.with_name("config.json").exists() else path
-    if path.is_file():
-        return _open_foreign(path, token_list)
-    for folder in (path / "model", path):
-        if (folder / "model.safetensors").exists():
-            foreign_vocabulary = (folder / "ipa_vocab.json").exists() and not (folder / "tokens.txt").exists()
-            return (
-                _open_foreign(folder / "model.safetensors", token_list)
-                if foreign_vocabulary
-                else _open_folder(folder, token_list)
-            )
-    if (path / "checkpoints").exists():
-        raise ZipaError(f"{path} has not finished training; pass one of the folders in {path / 'checkpoints'}")
-    if len(checkpoints := sorted([*path.glob("*.pth"), *path.glob("*.pt")])) == 1:
-        return _open_foreign(checkpoints[0], token_list)
-    if any(path.glob("*.onnx")):
-        raise ZipaError(f"{path} is an ONNX export, which can only be run; pass the model that it was made from")
-    raise ZipaError(f"{path} holds no model.safetensors, nor just one .pth or .pt file; pass the file itself")
+    weights, is_ours, release = locate(where)
+    if is_ours:
+        return _open_folder(weights.parent, token_list)
+    return _open_released(weights, release, token_list) if release else _open_foreign(weights, token_list)
 
 
 def average_models(folders: Sequence[Path]) -> PhoneModel:
@@ -153,7 +116,7 @@ def _open_folder(folder: Path, tokens: TokenList | None) -> PhoneModel:
 
 
 def _tokens_beside(path: Path) -> TokenList | None:
-    files = (path.with_name(name) for name in _TOKEN_FILES)
+    files = (path.with_name(name) for name in TOKEN_FILES)
     return next((TokenList.read(file) for file in files if file.exists()), None)
 
 
@@ -170,10 +133,7 @@ def _open_foreign(path: Path, tokens: TokenList | None) -> PhoneModel:
     return model
 
 
-def _open_released(release: released.Release, tokens: TokenList | None) -> PhoneModel:
-    path = released.fetch(release)
-    if path.is_dir():
-        return _open_folder(path, tokens)
+def _open_released(path: Path, release: released.Release, tokens: TokenList | None) -> PhoneModel:
     own = _tokens_beside(path) or (zipa_tokens() if release.repository.startswith("anyspeech/") else None)
     if own and tokens and tokens.spellings != own.spellings:
         tokens.check_is(own.digest(), release.repository)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -24,7 +24,6 @@ from zipa.report import Report
 
 FORMAT_VERSION = 2
 RUN_FILE = "teachers.json"
-T = TypeVar("T")
 
 
 class Teacher(msgspec.Struct, frozen=True):
@@ -221,7 +220,7 @@ def _naming_damage(path: Path) -> Iterator[None]:
         raise ZipaError(f"{path} is damaged or incomplete; run zipa pseudo-label again, which mends it") from None
 
 
-def _read(path: Path, kind: type[T]) -> T:
+def _read[T](path: Path, kind: type[T]) -> T:
     with _naming_damage(path):
         return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=kind)
 

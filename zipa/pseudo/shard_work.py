@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from zipa.audio.read import Recording
 from zipa.data.cuts import Cut
 from zipa.data.digests import waveform_digest
 from zipa.data.lhotse_audio import LhotseAudio
@@ -16,7 +15,8 @@ from zipa.data.pointers import Excerpt, Pointer
 from zipa.data.shar import ShardWriter, audio_members
 from zipa.errors import UNREADABLE, AudioError, ZipaError
 from zipa.files import checksum, fingerprint, remove, staged, stored_path
-from zipa.inference.transcriber import Transcriber, transcribe_with_all
+from zipa.inference.pipeline import Request
+from zipa.inference.transcriber import Transcriber, search_each
 from zipa.ipa.languages import language_code
 from zipa.pseudo.clips import TO_BE_COPIED, Clip, PoolShard, Unreadable, to_be_copied
 from zipa.pseudo.hypotheses import Hypothesis, Listing, StoredShard, Teacher, relative_to, with_path
@@ -52,18 +52,17 @@ def label_shard(
     heard = [_Hypotheses(shard, stored, teacher) for teacher in teachers]
 
     def listen(chosen: list[_Hypotheses]) -> Listing:
-        listing, asked = Listing([], [], Report()), []
+        listing = Listing([], [], Report())
 
-        def unheard() -> Iterator[Recording]:
+        def unheard() -> Iterator[Request[str]]:
             for name, clip in _listed(shard, stored, listing):
                 lacking = [own for own in heard if not own.has(name, clip)]
                 if any(own in chosen for own in lacking):
-                    asked.append(name)
-                    yield Recording(clip.waveform)
+                    yield Request(name, [clip.waveform])
 
-        for number, results in enumerate(_transcribe([load(own.teacher) for own in chosen], unheard())):
+        for name, results in _transcribe([load(own.teacher) for own in chosen], unheard()):
             for own, hypothesis in zip(chosen, results, strict=True):
-                own.by_digest.setdefault(asked[number], hypothesis)
+                own.by_digest.setdefault(name, hypothesis)
         return listing
 
     # A teacher that has heard the shard before is loaded only if some of the audio turns out to be new to it.
@@ -98,13 +97,19 @@ class _Hypotheses:
         return name in self.by_digest
 
 
-def _transcribe(transcribers: list[Transcriber], recordings: Iterator[Recording]) -> Iterator[list[Hypothesis]]:
+def _transcribe(
+    transcribers: list[Transcriber], requests: Iterator[Request[str]]
+) -> Iterator[tuple[str, list[Hypothesis]]]:
     if not transcribers:
-        yield from ([] for _ in recordings)
+        yield from ((request.key, []) for request in requests)
         return
-    for results in transcribe_with_all(transcribers, recordings):
-        assert not isinstance(results, AudioError)  # the clips have been read already
-        yield [Hypothesis(x.text, np.rint(255 * x.confidences()).astype(np.uint8).tobytes()) for x in results]
+    for name, searched in search_each(transcribers, requests):
+        assert not isinstance(searched, AudioError)  # the clips have been read already
+        hypotheses = []
+        for transcriber, (best, *_) in zip(transcribers, searched.by_model, strict=True):
+            confidences = np.rint(255 * transcriber.detokeniser.confidences(best)).astype(np.uint8)
+            hypotheses.append(Hypothesis(transcriber.detokeniser.text(best), confidences.tobytes()))
+        yield name, hypotheses
 
 
 def _listed(shard: PoolShard, stored: StoredShard, listing: Listing) -> Iterator[tuple[str, Clip]]:

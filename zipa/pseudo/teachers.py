@@ -9,20 +9,23 @@ from typing import NamedTuple
 import torch
 from filelock import FileLock
 
+from zipa.backends.onnx_files import is_export, open_export
+from zipa.backends.pytorch import TorchBackend
 from zipa.console import log, progress_bar, show_messages
 from zipa.data.provenance import Source
 from zipa.files import Place, digest
-from zipa.inference.engine import open_engine
-from zipa.inference.recogniser import Recogniser
+from zipa.inference.loading import open_backend
 from zipa.inference.transcriber import Transcriber
 from zipa.models.device import choose_device
-from zipa.models.store import model_places
+from zipa.models.location import model_places
+from zipa.models.store import open_model
 from zipa.outputs import Output
 from zipa.processes import parallel_map
 from zipa.pseudo.clips import PoolShard
 from zipa.pseudo.hypotheses import RUN_FILE, Run, ShardEntry, StoredShard, Teacher, read_run, write_run
 from zipa.pseudo.pool import open_pool
 from zipa.pseudo.shard_work import is_up_to_date, label_shard
+from zipa.search.options import DecodeOptions
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Ensemble:
     def describe(self) -> list[Teacher]:
         teachers: dict[str, Teacher] = {}
         for name in self.models:
-            model = open_engine(name, "cpu")
+            model = open_export(Path(name)) if is_export(Path(name), "fp32") else TorchBackend(open_model(name), "cpu")
             key = digest(model.digest(), self.precision, self.method)
             if key in teachers:  # it would agree with itself
                 log.warning("%s is the same model as %s, and counts once", name, teachers[key].name)
@@ -44,7 +47,7 @@ class Ensemble:
         return list(teachers.values())
 
     def transcriber(self, teacher: Teacher, device: str) -> Transcriber:
-        return Recogniser(open_engine(teacher.name, device, self.precision)).transcriber(self.method)
+        return Transcriber(open_backend(teacher.name, device, self.precision), DecodeOptions(self.method))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Searches over one utterance's CTC log probabilities, (time, token)."""
+"""Searches over one chunk's CTC log probabilities, (time, token)."""
 
 import numpy as np
 
@@ -6,9 +6,12 @@ from zipa.ipa.tokens import BLANK
 from zipa.search.hypothesis import Hypothesis
 from zipa.search.inventory import Automaton
 
+_REACH_STATES = 32
+"""How far an alignment may stray from a hypothesis's own and still count in its score. A token has two states."""
+
 
 def greedy_search(log_probs: np.ndarray, blank_penalty: float = 0.0) -> Hypothesis:
-    scores = _penalised(log_probs, blank_penalty) if blank_penalty else log_probs
+    scores = penalised(log_probs, blank_penalty)
     path = scores.argmax(1)
     return _collapse(path, log_probs, float(scores[np.arange(len(path)), path].sum()))
 
@@ -19,12 +22,39 @@ def prefix_beam_search(
     """The best token sequences, each scored by the sum over its alignments, best first."""
     from zipa.search.prefix_beam import best_paths  # greedy search should not have to wait for numba
 
-    paths, scores = best_paths(_penalised(log_probs, blank_penalty), *automaton, width, nbest)
-    return [_collapse(path, log_probs, float(score)) for path, score in zip(paths, scores, strict=True)]
+    # Each type of array would be compiled for afresh.
+    scores = np.require(penalised(log_probs, blank_penalty), np.float32, ["C", "W"])
+    return [_collapse(path, log_probs, score) for path, score in best_paths(scores, automaton, width, nbest)]
 
 
-def _penalised(log_probs: np.ndarray, blank_penalty: float) -> np.ndarray:
-    scores = log_probs.copy()
+def sequence_score(log_probs: np.ndarray, hypothesis: Hypothesis, combine: np.ufunc) -> float:
+    """The log probability of a hypothesis's tokens, over the alignments that stay near its own.
+
+    `combine` is `np.logaddexp` for their sum, or `np.maximum` for the best of them.
+    """
+    tokens = hypothesis.token_ids
+    labels = np.full(2 * len(tokens) + 1, BLANK)
+    labels[1::2] = tokens
+    skipping = np.full(len(labels), -np.inf)  # added for passing over the blank before a state
+    skipping[3::2] = np.where(tokens[1:] == tokens[:-1], -np.inf, 0.0)
+    own_states = 2 * np.searchsorted(hypothesis.first_frames, np.arange(len(log_probs)), side="right")
+
+    padded = np.full(len(labels) + 2, -np.inf)
+    skipped_from, moved_from, scores = padded[:-2], padded[1:-1], padded[2:]
+    scores[0] = 0.0
+    for frame, own_state in zip(log_probs, own_states.tolist(), strict=True):
+        band = slice(max(own_state - _REACH_STATES, 0), own_state + _REACH_STATES)
+        arriving = combine(moved_from[band], skipped_from[band] + skipping[band])
+        scores[band] = combine(scores[band], arriving) + frame[labels[band]]
+        scores[: band.start] = -np.inf
+    return float(combine.reduce(scores[-2:]))
+
+
+def penalised(scores: np.ndarray, blank_penalty: float) -> np.ndarray:
+    """Log probabilities or logits, (row, token), with the penalty taken from the blank's."""
+    if not blank_penalty:
+        return scores
+    scores = scores.copy()
     scores[:, BLANK] -= blank_penalty
     return scores
 

@@ -1,99 +1,98 @@
 """CTC prefix beam search (Hannun et al., arXiv 1408.2873), compiled.
 
-Each slot of the beam holds a prefix, which is a node of a tree, and two scores: for its alignments that end in a
-blank, and for those that end in its last token. Each score remembers its largest contributor, which gives times.
+Each prefix has two scores: for its alignments that end on a blank, and for those that end on its last token. Each score
+remembers its largest contributor, which gives the tokens' times.
 """
 
 import numba
 import numpy as np
 
 from zipa.ipa.tokens import BLANK
-from zipa.search.inventory import BARRED
+from zipa.search.beam import NO_SLOT, best_candidates, empty_prefixes, extended, parent_slots, whole_slots
+from zipa.search.inventory import Automaton
 
 _ON_BLANK, _ON_TOKEN = 0, 1
-_NONE = -1
+_STEP = np.dtype([("token", np.int32), ("source", np.int32)])
+"""What an alignment has at one frame, and where it was at the frame before, as 2 × slot + ending."""
+
+
+def best_paths(scores: np.ndarray, automaton: Automaton, width: int, nbest: int) -> list[tuple[np.ndarray, float]]:
+    """An alignment (a token for each frame) of each of the best prefixes, with that prefix's score."""
+    steps = np.zeros((len(scores), width, 2), _STEP)
+    prefixes, endings = _search(scores, empty_prefixes(1), automaton.moves, automaton.whole, steps)
+    return [
+        (_trace_back(steps, slot, endings[slot].argmax()), float(np.logaddexp(*endings[slot])))
+        for slot in whole_slots(prefixes, automaton.whole)[:nbest]
+    ]
 
 
 @numba.njit(cache=True, nogil=True)
-def best_paths(
-    scores: np.ndarray, moves: np.ndarray, whole: np.ndarray, width: int, nbest: int
+def _search(
+    scores: np.ndarray, prefixes: np.ndarray, moves: np.ndarray, whole: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An alignment (a token for each frame) of each of the best prefixes, and those prefixes' scores."""
-    frames, token_count = scores.shape
-    # The tree of prefixes: each node's parent, last token and state in the automaton.
-    parents, lasts, states = [_NONE], [BLANK], [0]
-    children = {_NONE: _NONE}
-    beam = [(0, 0.0, -np.inf)]
-    # By frame, slot and ending: the token written, and where it came from, as 2 × slot + ending.
-    written = np.zeros((frames, width, 2), np.int32)
-    came_from = np.zeros((frames, width, 2), np.int32)
+    """Fill in `steps` (frame, slot, ending). Returns the last beam, and its scores by slot and ending."""
+    width, token_count = steps.shape[1], scores.shape[1]
+    candidates = np.empty((width, token_count))
+    endings = np.zeros((width, 2))
+    endings[0, _ON_TOKEN] = -np.inf
+    following = np.empty((width, 2))
+    # By slot and ending, the score and the source of the candidate that leaves the prefix as it is.
+    staying = np.empty((width, 2))
+    staying_source = np.empty((width, 2), np.int64)
 
-    for t in range(frames):
-        slot_of = {entry[0]: slot for slot, entry in enumerate(beam)}
-        # A candidate is (node, token added to it, score on blank, its source, score on token, its source).
-        candidates = []
-        for slot, (node, on_blank, on_token) in enumerate(beam):
-            stay, source = on_token + scores[t, lasts[node]], 2 * slot + _ON_TOKEN
-            if parents[node] in slot_of:  # the parent's extension is this same prefix
-                parent = slot_of[parents[node]]
-                arrive, ending = _before(beam[parent], lasts[parents[node]] == lasts[node])
-                arrive += scores[t, lasts[node]]
-                source = 2 * parent + ending if arrive > stay else source
-                stay = np.logaddexp(stay, arrive)
-            either, ending = _before((node, on_blank, on_token), False)
-            candidates.append((node, _NONE, either + scores[t, BLANK], 2 * slot + ending, stay, source))
+    for t, frame in enumerate(scores):
+        for slot in range(len(prefixes)):
+            last = prefixes[slot].last_token
+            total = np.logaddexp(endings[slot, _ON_BLANK], endings[slot, _ON_TOKEN])
+            for token in range(token_count):
+                candidates[slot, token] = total + frame[token]
+            candidates[slot, last] = endings[slot, _ON_BLANK] + frame[last]  # a repeat needs a blank before it
+            staying[slot, _ON_BLANK] = total + frame[BLANK]
+            staying[slot, _ON_TOKEN] = endings[slot, _ON_TOKEN] + frame[last]
+            staying_source[slot, _ON_BLANK] = _source(endings, slot, False)
+            staying_source[slot, _ON_TOKEN] = 2 * slot + _ON_TOKEN
 
-        totals = [np.logaddexp(candidate[2], candidate[4]) for candidate in candidates]
-        to_beat = min(totals) if len(beam) == width else -np.inf
-        for slot, entry in enumerate(beam):
-            node = entry[0]
-            after_any, after_blank = _before(entry, False), _before(entry, True)
-            for token in range(1, token_count):
-                score, ending = after_blank if token == lasts[node] else after_any
-                score += scores[t, token]
-                if score > to_beat and moves[states[node], token] != BARRED:
-                    edge = node * token_count + token
-                    if not (edge in children and children[edge] in slot_of):
-                        candidates.append((node, token, -np.inf, 0, score, 2 * slot + ending))
-                        totals.append(score)
+        for slot, parent in enumerate(parent_slots(prefixes)):
+            if parent != NO_SLOT:  # the parent's extension is this same prefix
+                last = prefixes[slot].last_token
+                arriving = candidates[parent, last]
+                candidates[parent, last] = -np.inf
+                if arriving > staying[slot, _ON_TOKEN]:
+                    staying_source[slot, _ON_TOKEN] = _source(endings, parent, prefixes[parent].last_token == last)
+                staying[slot, _ON_TOKEN] = np.logaddexp(staying[slot, _ON_TOKEN], arriving)
+            candidates[slot, BLANK] = np.logaddexp(staying[slot, _ON_BLANK], staying[slot, _ON_TOKEN])
 
-        order = np.argsort(-np.array(totals), kind="mergesort")
-        # The best prefix that ends on a whole phone always stays, so that there is one to return.
-        for rank, i in enumerate(order):
-            node, token = candidates[i][:2]
-            if whole[states[node] if token == _NONE else moves[states[node], token]]:
-                order[min(rank, width - 1)] = i
-                break
-
-        beam.clear()
-        for slot, i in enumerate(order[:width]):
-            node, token, on_blank, blank_source, on_token, token_source = candidates[i]
-            if token != _NONE:
-                edge = node * token_count + token
-                if edge not in children:
-                    children[edge] = len(parents)
-                    parents.append(node)
-                    lasts.append(token)
-                    states.append(moves[states[node], token])
-                node = children[edge]
-            beam.append((node, on_blank, on_token))
-            written[t, slot, _ON_TOKEN] = lasts[node]
-            came_from[t, slot, _ON_BLANK], came_from[t, slot, _ON_TOKEN] = blank_source, token_source
-
-    finished = [slot for slot, entry in enumerate(beam) if whole[states[entry[0]]]][:nbest]
-    paths, best = np.zeros((len(finished), frames), np.int64), np.zeros(len(finished))
-    for i, slot in enumerate(finished):
-        best[i], ending = _before(beam[slot], False)
-        for t in range(frames - 1, -1, -1):
-            paths[i, t] = written[t, slot, ending]
-            slot, ending = divmod(came_from[t, slot, ending], 2)
-    return paths, best
+        chosen = best_candidates(candidates[: len(prefixes)], prefixes, moves, whole, width)
+        for rank, candidate in enumerate(chosen):
+            slot, token = divmod(candidate, token_count)
+            last = prefixes[slot].last_token
+            if token == BLANK:
+                for ending in (_ON_BLANK, _ON_TOKEN):
+                    following[rank, ending] = staying[slot, ending]
+                    steps[t, rank, ending].source = staying_source[slot, ending]
+                steps[t, rank, _ON_TOKEN].token = last
+            else:
+                following[rank, _ON_BLANK] = -np.inf
+                following[rank, _ON_TOKEN] = candidates[slot, token]
+                steps[t, rank, _ON_TOKEN].source = _source(endings, slot, token == last)
+                steps[t, rank, _ON_TOKEN].token = token
+        prefixes = extended(prefixes, chosen, moves)
+        endings, following = following, endings
+    return prefixes, endings
 
 
-@numba.njit(cache=True, inline="always")
-def _before(entry: tuple[int, float, float], repeats: bool) -> tuple[float, int]:
-    """The score from which a prefix goes on, and its larger ending. A repeated token needs a blank before it."""
-    _, on_blank, on_token = entry
-    if repeats:
-        return on_blank, _ON_BLANK
-    return np.logaddexp(on_blank, on_token), _ON_TOKEN if on_token > on_blank else _ON_BLANK
+@numba.njit(cache=True, nogil=True)
+def _source(endings: np.ndarray, slot: int, repeats: bool) -> int:
+    """The likelier ending from which a slot's prefix goes on, as 2 × slot + ending."""
+    from_token = not repeats and endings[slot, _ON_TOKEN] > endings[slot, _ON_BLANK]
+    return 2 * slot + (_ON_TOKEN if from_token else _ON_BLANK)
+
+
+@numba.njit(cache=True, nogil=True)
+def _trace_back(steps: np.ndarray, slot: int, ending: int) -> np.ndarray:
+    path = np.empty(len(steps), np.int64)
+    for t in range(len(steps) - 1, -1, -1):
+        step = steps[t, slot, ending]
+        path[t] = step.token
+        slot, ending = divmod(step.source, 2)
+    return path

@@ -1,25 +1,39 @@
-"""Joint decoding: CTC's beam proposes, and the attention decoder has its say."""
+"""Joint decoding: ranking CTC's hypotheses again with an attention decoder."""
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from collections.abc import Sequence
+from typing import Protocol
 
-from zipa.models.decoder import Decoder
+import numpy as np
+
 from zipa.search.hypothesis import Hypothesis
 
-_AT_ONCE = 16
+_LABELS_AT_ONCE = 16
 
 
-def rescore(decoder: Decoder, frames: Tensor, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
-    """Rank one utterance's hypotheses by a mix of their scores and the decoder's. `frames` is (time, width)."""
-    weight = decoder.share
+class AttentionDecoder(Protocol):
+    """What rescoring needs of an attention decoder."""
+
+    @property
+    def share(self) -> float:
+        """Its weight in the mixed score. CTC has the rest."""
+
+    def losses(self, frames: np.ndarray, labels: list[np.ndarray]) -> np.ndarray:
+        """The negative log probability of each label, given one chunk's encoder frames (time, width)."""
+
+
+def rescore(decoder: AttentionDecoder, frames: np.ndarray, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Rank one chunk's hypotheses by a mix of their scores and the decoder's."""
+    labels = [hypothesis.token_ids for hypothesis in hypotheses]
     losses: list[float] = []
-    for start in range(0, len(hypotheses), _AT_ONCE):
-        labels = [torch.from_numpy(hypothesis.token_ids) for hypothesis in hypotheses[start : start + _AT_ONCE]]
-        sizes = torch.tensor([[len(frames), len(label)] for label in labels], device=frames.device)
-        padded = pad_sequence(labels, batch_first=True).to(frames.device)
-        losses += decoder(frames.expand(len(labels), -1, -1), sizes[:, 0], padded, sizes[:, 1]).tolist()
+    for start in range(0, len(labels), _LABELS_AT_ONCE):
+        losses += decoder.losses(frames, labels[start : start + _LABELS_AT_ONCE]).tolist()
+
+    share = decoder.share
     mixed = [
-        h._replace(score=(1 - weight) * h.score - weight * loss) for h, loss in zip(hypotheses, losses, strict=True)
+        hypothesis._replace(
+            score=(1 - share) * hypothesis.score - share * loss,
+            search_score=(1 - share) * hypothesis.search_score - share * loss,
+        )
+        for hypothesis, loss in zip(hypotheses, losses, strict=True)
     ]
-    return sorted(mixed, key=lambda hypothesis: -hypothesis.score)
+    return sorted(mixed, key=lambda hypothesis: -hypothesis.search_score)

@@ -1,118 +1,241 @@
-"""Modified beam search for a batch: at most one token a frame (Kang et al., arXiv 2211.00484).
+"""Transducer searches that write at most one token a frame (Kang et al., arXiv 2211.00484).
 
-With a width of 1 it is greedy search. The loop never waits for the device.
+A chunk is its encoder frames, (time, dim), already projected for the joiner. A call to the model costs as much as many
+rows do, so chunks are searched side by side and share their calls.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from zipa.ipa.tokens import BLANK
-from zipa.models.transducer import NOTHING
+from zipa.search.ctc import penalised
 from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis
-from zipa.search.inventory import BARRED, Automaton
+from zipa.search.inventory import Automaton
 
-_HASH_FACTOR = 6364136223846793005
-"""Token sequences are compared by a 64-bit hash, which takes constant time at any length."""
+Context = tuple[int, ...]
+"""The latest tokens, oldest first."""
+
+_BEFORE_START = -1
+"""Stands in a context for the time before the chunk began."""
+_MOST_CACHED = 1 << 14
+"""Enough for every pair of ZIPA's tokens, in 33 MB."""
+_ROWS_AT_ONCE = 1024
+_GREEDY_CHUNKS_AT_ONCE = 64
+_FRAMES_AHEAD_ALONE, _FRAMES_AHEAD_TOGETHER = 8, 6
+_FRAMES_GUESSED = 256
+_MOST_CHUNKS_GUESSED = 8
+"""More chunks than this share the decoder's calls well enough without guessing."""
+_REACH_TOKENS = 4
+"""How far an alignment may be ahead of a hypothesis's own, or behind it, and still count in its score."""
 
 
-class Joining(Protocol):
-    """What a search needs of a transducer."""
+class TransducerHead(Protocol):
+    """What a search needs of a transducer.
 
-    context: int
+    Results are kept, so each must be a new array. Each of its rows must depend on that row of the arguments alone.
+    """
 
-    def predict(self, contexts: Tensor) -> Tensor: ...
-    def join(self, from_encoder: Tensor, from_decoder: Tensor) -> Tensor: ...
+    @property
+    def context(self) -> int:
+        """How many earlier tokens the decoder sees."""
+
+    def predict(self, contexts: np.ndarray) -> np.ndarray:
+        """From int64 (n, context) to the decoder's input to the joiner, float32 (n, dim)."""
+
+    def join(self, from_encoder: np.ndarray, from_decoder: np.ndarray) -> np.ndarray:
+        """From two arrays of (n, dim) to logits, float32 (n, tokens)."""
+
+
+class CachedHead:
+    """A head that runs its decoder once for each context. Several threads may use one at once."""
+
+    def __init__(self, head: TransducerHead) -> None:
+        self._head = head
+        self._predictions: dict[Context, np.ndarray] = {}
+        self.join = head.join
+        self.start: Context = (*[_BEFORE_START] * (head.context - 1), BLANK)
+
+    def __contains__(self, context: Context) -> bool:
+        return context in self._predictions
+
+    def predict(self, contexts: Sequence[Context]) -> np.ndarray:
+        if len(self._predictions) > _MOST_CACHED:
+            self._predictions = {}  # not cleared: another thread may be reading it
+        known = self._predictions
+        new = {context: None for context in contexts if context not in known}
+        if new:
+            known.update(zip(new, self._head.predict(np.array(list(new), np.int64)), strict=True))
+        return np.array([known[context] for context in contexts])
+
+    def logits(self, from_encoder: np.ndarray, contexts: Sequence[Context]) -> np.ndarray:
+        return self.join(from_encoder, self.predict(contexts))
+
+
+def _contexts_along(first: Context, token_ids: np.ndarray) -> list[Context]:
+    """The context before each token, and after the last."""
+    history = (*first, *token_ids.tolist())
+    return [history[i : i + len(first)] for i in range(len(token_ids) + 1)]
+
+
+class _GreedyChunk:
+    """How far greedy search has come in one chunk."""
+
+    def __init__(self, frames: np.ndarray, context: Context) -> None:
+        self.frames = frames
+        self.context = context
+        self.position = 0
+        """The next frame."""
+        self._guessed_until = 1  # the context at the start is too unlike the others to guess with
+        self._path: list[int] = []
+        self._logits: list[np.ndarray] = []
+
+    def next_frames(self, count: int) -> np.ndarray:
+        return self.frames[self.position : self.position + count]
+
+    def advance(self, logits: np.ndarray, tokens: list[int]) -> None:
+        """Take the best tokens of the next frames, up to the first that is not blank and so changes the context."""
+        taken = len(tokens)
+        for i, token in enumerate(tokens):
+            if token != BLANK:
+                self.context = (*self.context[1:], token)
+                taken = i + 1
+                break
+        self.position += taken
+        self._path += tokens[:taken]
+        self._logits.append(logits[:taken])
+
+    def prefetch(self, head: CachedHead) -> None:
+        """If the decoder has to be run, run it in one more call for the contexts that seem to be coming.
+
+        They are guessed by joining the next frames with the present context. A wrong guess only wastes a row.
+        """
+        if self.position < self._guessed_until or self.context in head:
+            return
+        frames = self.next_frames(_FRAMES_GUESSED)
+        self._guessed_until = self.position + len(frames)
+        best = head.join(frames, head.predict([self.context]).repeat(len(frames), 0)).argmax(1)
+        # A token can linger for several frames when the context does not show that it was written.
+        is_new = (best != BLANK) & (best != np.append(self.context[-1], best[:-1]))
+        head.predict(_contexts_along(self.context, best[is_new]))
+
+    def hypothesis(self, blank_penalty: float) -> Hypothesis:
+        path = np.array(self._path)
+        log_probs = _log_softmax(np.concatenate(self._logits))
+        at = np.flatnonzero(path != BLANK)
+        score = float(log_probs[np.arange(len(path)), path].sum()) - blank_penalty * (len(path) - len(at))
+        return Hypothesis.of(path[at], at, at, log_probs[at], score)
+
+
+def greedy_search(head: CachedHead, chunks: Sequence[np.ndarray], blank_penalty: float = 0.0) -> list[Hypothesis]:
+    """Most frames are blank and leave the context as it is, so several frames are joined with it at once."""
+    found = []
+    for first in range(0, len(chunks), _GREEDY_CHUNKS_AT_ONCE):
+        batch = [_GreedyChunk(frames, head.start) for frames in chunks[first : first + _GREEDY_CHUNKS_AT_ONCE]]
+        active = batch
+        while len(active) > 1:
+            _step_together(head, active, blank_penalty)
+            active = [chunk for chunk in active if chunk.position < len(chunk.frames)]
+        if active:
+            _finish_alone(head, active[0], blank_penalty)
+        found += [chunk.hypothesis(blank_penalty) for chunk in batch]
+    return found
+
+
+def _step_together(head: CachedHead, chunks: list[_GreedyChunk], blank_penalty: float) -> None:
+    if len(chunks) <= _MOST_CHUNKS_GUESSED:
+        for chunk in chunks:
+            chunk.prefetch(head)
+    windows = [chunk.next_frames(_FRAMES_AHEAD_TOGETHER) for chunk in chunks]
+    sizes = list(map(len, windows))
+    from_decoder = head.predict([chunk.context for chunk in chunks])
+    logits = head.join(np.concatenate(windows), from_decoder.repeat(sizes, 0))
+    tokens = penalised(logits, blank_penalty).argmax(1).tolist()
+    start = 0
+    for chunk, size in zip(chunks, sizes, strict=True):
+        chunk.advance(logits[start : start + size], tokens[start : start + size])
+        start += size
+
+
+def _finish_alone(head: CachedHead, chunk: _GreedyChunk, blank_penalty: float) -> None:
+    """The same steps, without the cost of gathering several chunks' rows."""
+    while len(window := chunk.next_frames(_FRAMES_AHEAD_ALONE)):
+        chunk.prefetch(head)
+        logits = head.join(window, head.predict([chunk.context]).repeat(len(window), 0))
+        chunk.advance(logits, penalised(logits, blank_penalty).argmax(1).tolist())
 
 
 def beam_search(
-    head: Joining,
-    frames: Tensor,
-    lengths: Tensor,
+    head: CachedHead,
+    chunks: Sequence[np.ndarray],
     automaton: Automaton,
     width: int,
     nbest: int = 1,
     blank_penalty: float = 0.0,
 ) -> list[list[Hypothesis]]:
-    """Each utterance's best hypotheses. `frames` (batch, time, joiner_dim) has been projected."""
-    batch, time, _ = frames.shape
-    device = frames.device
-    moves, whole = (torch.from_numpy(table).to(device) for table in automaton)
-    token_count = moves.shape[1]
-    costs = torch.where(moves == BARRED, -torch.inf, 0.0)
-    costs[:, BLANK] = -blank_penalty
-    only_blank = F.pad(torch.zeros(1, device=device), (0, token_count - 1), value=-torch.inf)
-    ended = (torch.arange(time, device=device)[:, None] >= lengths)[..., None, None]
+    """Modified beam search. Returns each chunk's best hypotheses, best first."""
+    from zipa.search.transducer_beam import Beams  # greedy search should not have to wait for numba
 
-    scores = F.pad(torch.zeros(batch, 1, device=device), (0, width - 1), value=-torch.inf)
-    # A slot holds its state in the automaton, the hashes of its tokens with and without the last, and its context.
-    memory = torch.tensor([0, 1, 0, *[NOTHING] * (head.context - 1), BLANK], device=device).expand(batch, width, -1)
-    choices = torch.empty(time, batch, width, dtype=torch.long, device=device)
-
-    for t in range(time):
-        state, context = memory[..., 0], memory[..., 3:]
-        log_probs = head.join(frames[:, t, None], head.predict(context)).float().log_softmax(-1)
-        candidates = (scores[..., None] + torch.where(ended[t], only_blank, log_probs + costs[state])).flatten(1)
-        if width > 1:
-            candidates = _merge_twins(candidates, scores, memory)
-        scores, chosen = candidates.topk(width)
-        if len(whole) > 1:
-            scores, chosen = _keep_a_whole_one(candidates, chosen, whole[moves[state]].flatten(1))
-        choices[t] = chosen
-
-        token = chosen[..., None] % token_count
-        memory = memory.gather(1, (chosen[..., None] // token_count).expand_as(memory))
-        state, identity = memory[..., :1], memory[..., 1:2]
-        extended = [moves[state, token].clamp(min=0), identity * _HASH_FACTOR + token, identity, memory[..., 4:], token]
-        memory = torch.where(token == BLANK, memory, torch.cat(extended, dim=-1))
-
-    scores, slots = scores.masked_fill(~whole[memory[..., 0]], -torch.inf).topk(min(nbest, width))
-    paths = _trace_back(token_count, choices.cpu().numpy(), slots.cpu().numpy())
-    return [
-        [_hypothesis(head, own, path, score) for path, score in zip(beam, totals, strict=True) if score > -np.inf]
-        for own, beam, totals in zip(frames, paths, scores.tolist(), strict=True)
-    ]
+    longest_first = sorted(range(len(chunks)), key=lambda i: -len(chunks[i]))
+    batch_size = max(_ROWS_AT_ONCE // width, 1)
+    found: dict[int, list[Hypothesis]] = {}
+    for first in range(0, len(chunks), batch_size):
+        batch = longest_first[first : first + batch_size]
+        active = [chunks[i] for i in batch]
+        beams = Beams(len(active), len(active[0]), width, head.start, automaton)
+        for t in range(len(active[0])):
+            while len(active[-1]) <= t:
+                active.pop()
+            from_encoder = np.array([frames[t] for frames in active]).repeat(width, 0)
+            log_probs = _log_softmax(head.logits(from_encoder, beams.contexts(len(active))))
+            beams.advance(t, penalised(log_probs, blank_penalty))
+        for place, i in enumerate(batch):
+            paths = beams.best_paths(place, len(chunks[i]), nbest)
+            found[i] = [_hypothesis(head, chunks[i], path, score) for path, score in paths]
+    return [found[i] for i in range(len(chunks))]
 
 
-def _merge_twins(candidates: Tensor, scores: Tensor, memory: Tensor) -> Tensor:
-    """A slot plus a blank can equal another slot plus a token. The better of the two takes the sum of both."""
-    width = scores.shape[1]
-    token_count = candidates.shape[1] // width
-    alive = scores > -torch.inf
-    is_parent = (memory[:, :, None, 2] == memory[:, None, :, 1]) & alive[:, :, None] & alive[:, None, :]
-    has_parent, parent = is_parent.max(2)
-    nowhere = candidates.shape[1]
-    by_blank = torch.where(has_parent, token_count * torch.arange(width, device=scores.device) + BLANK, nowhere)
-    by_token = torch.where(has_parent, token_count * parent + memory[..., -1], nowhere)
-    candidates = F.pad(candidates, (0, 1), value=-torch.inf)
-    first, second = candidates.gather(1, by_blank), candidates.gather(1, by_token)
-    candidates.scatter_(1, torch.where(first >= second, by_token, by_blank), -torch.inf)
-    candidates.scatter_(1, torch.where(first >= second, by_blank, by_token), torch.logaddexp(first, second))
-    return candidates[:, :-1]
-
-
-def _keep_a_whole_one(candidates: Tensor, chosen: Tensor, is_whole: Tensor) -> tuple[Tensor, Tensor]:
-    """The best candidate that ends on a whole phone always gets a slot, so that there is one to return."""
-    best = candidates.masked_fill(~is_whole, -torch.inf).argmax(1)
-    chosen[:, -1] = torch.where((chosen == best[:, None]).any(1), chosen[:, -1], best)
-    return candidates.gather(1, chosen), chosen
-
-
-def _trace_back(token_count: int, choices: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """(utterance, rank, time): the token at each frame."""
-    utterances, paths = np.arange(len(slots))[:, None], np.empty((*slots.shape, len(choices)), np.int64)
-    for t in reversed(range(len(choices))):
-        slots, paths[..., t] = np.divmod(choices[t, utterances, slots], token_count)
-    return paths
-
-
-def _hypothesis(head: Joining, frames: Tensor, path: np.ndarray, score: float) -> Hypothesis:
+def _hypothesis(head: CachedHead, frames: np.ndarray, path: np.ndarray, score: float) -> Hypothesis:
     at = np.flatnonzero(path != BLANK)
     if not len(at):
-        return NO_HYPOTHESIS._replace(score=score)
-    history = torch.tensor([*[NOTHING] * (head.context - 1), BLANK, *path[at[:-1]]], device=frames.device)
-    logits = head.join(frames[at], head.predict(history.unfold(0, head.context, 1)))
-    return Hypothesis.of(path[at], at, at, logits.float().log_softmax(-1).cpu().numpy(), score)
+        return NO_HYPOTHESIS._replace(score=score, search_score=score)
+    logits = head.logits(frames[at], _contexts_along(head.start, path[at])[:-1])
+    return Hypothesis.of(path[at], at, at, _log_softmax(logits), score)
+
+
+def sequence_score(head: CachedHead, frames: np.ndarray, hypothesis: Hypothesis, combine: np.ufunc) -> float:
+    """The log probability of a hypothesis's tokens, over the alignments that stay near its own.
+
+    `combine` is `np.logaddexp` for their sum, or `np.maximum` for the best of them.
+    """
+    contexts = _contexts_along(head.start, hypothesis.token_ids)
+    next_tokens = np.append(hypothesis.token_ids, BLANK)
+    # A state is a number of tokens written. Each frame has a band of them, around the hypothesis's own.
+    band_size = min(2 * _REACH_TOKENS + 1, len(contexts))
+    own_states = np.searchsorted(hypothesis.first_frames, np.arange(len(frames)))
+    lowest_states = np.clip(own_states - _REACH_TOKENS, 0, len(contexts) - band_size)
+
+    scores = np.full(len(contexts) + 1, -np.inf)
+    scores[0] = 0.0
+    frames_at_once = _ROWS_AT_ONCE // band_size
+    for first in range(0, len(frames), frames_at_once):
+        block = slice(first, first + frames_at_once)
+        states = (lowest_states[block, None] + np.arange(band_size)).ravel()
+        logits = head.logits(frames[block].repeat(band_size, 0), [contexts[state] for state in states.tolist()])
+        log_probs = _log_softmax(logits)
+        waiting = log_probs[:, BLANK].reshape(-1, band_size)
+        writing = log_probs[np.arange(len(states)), next_tokens[states]].reshape(-1, band_size)
+        for t, low in enumerate(lowest_states[block].tolist()):
+            band, above = scores[low : low + band_size], scores[low + 1 : low + 1 + band_size]
+            written = band + writing[t]
+            band += waiting[t]
+            above[-1] = -np.inf
+            combine(above, written, out=above)
+    return float(scores[len(hypothesis.token_ids)])
+
+
+def _log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(1, keepdims=True))
+    return shifted

@@ -13,6 +13,7 @@ import msgspec
 import torch
 
 from zipa.audio import SAMPLE_RATE
+from zipa.backends.pytorch import TorchBackend
 from zipa.console import log
 from zipa.corpora.base import Dropped, Hints, Utterance
 from zipa.corpora.labelling import Labelling
@@ -28,8 +29,7 @@ from zipa.errors import LabelError, ZipaError
 from zipa.g2p.choice import Converters
 from zipa.inference.decode import FILES as DECODE_FILES
 from zipa.inference.decode import decode
-from zipa.inference.engine import Engine, TorchEngine, open_engine
-from zipa.inference.recogniser import Recogniser
+from zipa.inference.transcriber import Transcriber
 from zipa.ipa.normalise import Style, as_label, without_punctuation
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.models.model import PhoneModel
@@ -132,16 +132,16 @@ def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str
     if added := tokens.symbols[len(model.tokens) :]:
         log.info("new tokens: %s", " ".join("◌" * bool(unicodedata.combining(symbol)) + symbol for symbol in added))
 
-    def scores(engine: Engine, name: str) -> Scores:
+    def scores(scored: PhoneModel, name: str) -> Scores:
         output = Output(folder / name, _COMMAND)
-        return decode(Recogniser(engine).transcriber(), held_out, output, keep_tones=tokens.style.tones)[0]
+        return decode(Transcriber(TorchBackend(scored, device)), held_out, output, keep_tones=tokens.style.tones)[0]
 
     with join_world(device) as world:
         config = _config(model, training.samples.sum() / SAMPLE_RATE, overrides, world.device.type == "cpu")
         _write_start(_with_tokens(model, tokens), folder)
         if not train(config, Inputs(folder / "data", init=str(folder / "start")), folder, world):
             return None
-    return scores(TorchEngine(model, device), "before"), scores(open_engine(folder, device), "after")
+    return scores(model, "before"), scores(open_model(folder), "after")
 
 
 def _write_start(model: PhoneModel, folder: Path) -> None:

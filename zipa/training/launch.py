@@ -16,7 +16,8 @@ from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
 from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
-from zipa.processes import available_cores, end_with_parent
+from zipa.processes import end_with_parent
+from zipa.threads import available_cores
 from zipa.training.cluster import Cluster
 from zipa.training.stopping import on_stop_signal, shield_resource_tracker
 

@@ -20,7 +20,7 @@ from zipa.data.sampler import Cursor, Hardware, Sampler, Step
 from zipa.errors import UNREADABLE
 from zipa.files import digest
 from zipa.models.model import PhoneModel
-from zipa.processes import available_cores
+from zipa.threads import available_cores
 from zipa.training.config import TrainConfig
 from zipa.training.prefetch import prefetched
 from zipa.training.readability import Readability

@@ -12,7 +12,7 @@ from torch import Tensor
 from zipa.acceleration.comparison import Results, disagreement, sampled
 from zipa.acceleration.gpu import attention_without_planning
 from zipa.audio import SAMPLE_RATE
-from zipa.audio.fbank import HOP
+from zipa.audio.features import HOP
 from zipa.console import log
 from zipa.data.augment import spec_augment
 from zipa.data.batches import Batch, collate

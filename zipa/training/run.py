@@ -6,8 +6,8 @@ from typing import NamedTuple
 from zipa.data.held_out import held_out_sets, read_held_out
 from zipa.data.index import CutIndex, training_cuts
 from zipa.data.orthographic_units import learn_spelling
+from zipa.models.location import model_places
 from zipa.models.model import PhoneModel
-from zipa.models.store import model_places
 from zipa.training.config import TrainConfig, as_formerly
 from zipa.training.experiment import Experiment
 from zipa.training.identity import Identity

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from zipa.backends.pytorch import TorchBackend
 from zipa.console import log
 from zipa.data.index import CutIndex
 from zipa.errors import AudioError, ZipaError, some
 from zipa.files import flush_to_disk, read_versioned, write_json
-from zipa.inference.engine import TorchEngine
-from zipa.inference.recogniser import Recogniser, transcribe_each
+from zipa.inference.transcriber import Transcriber
+from zipa.inference.transcripts import transcripts_of
 from zipa.models.model import PhoneModel
 from zipa.models.store import save_model
 from zipa.outputs import Output
@@ -30,10 +31,10 @@ class Validation(NamedTuple):
 
 def validate(model: PhoneModel, dev: CutIndex, precision: str, world: World) -> Validation | None:
     """All ranks take part. Only the leader gets a result, and only if some cut could be read."""
-    transcriber = Recogniser(TorchEngine(model, world.device, precision)).transcriber()
+    transcriber = Transcriber(TorchBackend(model, world.device, precision))
     own = (row for row in range(world.rank, len(dev), world.size) if dev.label(row))
-    results = transcribe_each([transcriber], own, dev.audio)
-    heard = {row: result.text for row, result in results if not isinstance(result, AudioError)}
+    results = transcripts_of(transcriber, own, dev.audio)
+    heard = {row: ranked[0].text for row, ranked in results if not isinstance(ranked, AudioError)}
     texts = dict(sorted(item for part in world.gather(heard) for item in part.items()))
     if not world.leads:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -14,7 +14,6 @@ from zipa.errors import Status, ZipaError
 from zipa.models.device import choose_device
 from zipa.training.network import keep_gloo_off_loopback
 
-T = TypeVar("T")
 _HOST_TIMEOUT = timedelta(hours=2)
 """Long enough for one rank to index a large corpus, validate or save while the others wait."""
 _STEP_TIMEOUT = timedelta(minutes=10)
@@ -38,7 +37,7 @@ class World:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value, on every rank."""
         values = [value] * self.size
         if self.size > 1:

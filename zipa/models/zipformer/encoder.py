@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio.fbank import HOP, Fbank
+from zipa.audio.features import HOP
+from zipa.audio.torch_features import Fbank
 from zipa.models.encoder import Encoder, Tap, valid_frames
 from zipa.models.zipformer.attention import relative_positions
 from zipa.models.zipformer.config import ZipformerConfig

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from zipa.audio.fbank import MEL_BINS
+from zipa.audio.features import MEL_BINS
 from zipa.models.constraints import Balancer, Whitener, damped
 from zipa.models.convolution import Conv2d, Depthwise2d
 from zipa.models.encoder import valid_frames

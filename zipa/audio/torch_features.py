@@ -1,4 +1,4 @@
-"""Kaldi's log-mel filterbank with Lhotse's defaults, for a whole batch on any device."""
+"""What `features` computes, for a whole batch on any of PyTorch's devices."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio import SAMPLE_RATE
+from zipa.audio.features import (
+    FFT,
+    HOP,
+    LEAST_ENERGY,
+    LEAST_VARIANCE,
+    MARGIN,
+    PRE_EMPHASIS,
+    WINDOW,
+    mel_filters,
+    window,
+)
 
-MEL_BINS = 80
-HOP = 160
-_WINDOW = 400
-_FFT = 512
-_PRE_EMPHASIS = 0.97
-_BAND_HZ = (20.0, 7600.0)
 _FRAMES_AT_ONCE = 256
-_MARGIN = (_WINDOW - HOP) // 2
 
 
 def pad_waveforms(waveforms: Sequence[np.ndarray], pinned: bool = False) -> tuple[Tensor, Tensor]:
@@ -36,8 +39,8 @@ class Fbank(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         with torch.device("cpu"):  # these are not among the weights, so they must be real even in a meta model
-            self.register_buffer("window", torch.hann_window(_WINDOW, periodic=False) ** 0.85, persistent=False)
-            self.register_buffer("filters", _mel_filters(), persistent=False)
+            self.register_buffer("window", torch.tensor(window()), persistent=False)
+            self.register_buffer("filters", torch.tensor(mel_filters()), persistent=False)
 
     @staticmethod
     def lengths(samples: Tensor) -> Tensor:
@@ -45,7 +48,7 @@ class Fbank(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Map (batch, samples) to (batch, frames, `MEL_BINS`). Call it outside autocast."""
-        frames = _mirror_ends(waveforms, lengths).unfold(1, _WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
+        frames = _mirror_ends(waveforms, lengths).unfold(1, WINDOW, HOP)[:, : (waveforms.shape[1] + HOP // 2) // HOP]
         # On a CPU, a few frames at a time stay in the cache from one operation to the next.
         parts = frames.split(max(1, _FRAMES_AT_ONCE // len(frames)), 1) if frames.is_cpu else [frames]
         return torch.cat([self._log_energies(part) for part in parts], 1), self.lengths(lengths)
@@ -53,32 +56,40 @@ class Fbank(nn.Module):
     def _log_energies(self, frames: Tensor) -> Tensor:
         frames = frames - frames.mean(-1, keepdim=True)
         # The window is zero at its first sample, so that sample's missing predecessor does not matter.
-        shaped = frames.new_zeros(*frames.shape[:2], _FFT)
+        shaped = frames.new_zeros(*frames.shape[:2], FFT)
         # Not fused with `alpha`: a quiet band's energy depends on this rounding, and models were trained with it.
-        torch.sub(frames[..., 1:], _PRE_EMPHASIS * frames[..., :-1], out=shaped[..., 1:_WINDOW])
-        shaped[..., :_WINDOW] *= self.window
+        torch.sub(frames[..., 1:], PRE_EMPHASIS * frames[..., :-1], out=shaped[..., 1:WINDOW])
+        shaped[..., :WINDOW] *= self.window
         squares = torch.view_as_real(torch.fft.rfft(shaped)).square_()
         energies = (squares[..., 0] + squares[..., 1]) @ self.filters
-        return energies.clamp_(min=torch.finfo(torch.float32).eps).log_()
+        return energies.clamp_(min=LEAST_ENERGY).log_()
 
 
 def _mirror_ends(waveforms: Tensor, lengths: Tensor) -> Tensor:
     """Extend each utterance by its own reflection at both ends, so that the padding beyond it is never read."""
-    steps = torch.arange(_WINDOW, device=waveforms.device)
+    steps = torch.arange(WINDOW, device=waveforms.device)
     ends = lengths[:, None]
-    extended = F.pad(waveforms, (_MARGIN, _WINDOW))
-    extended[:, :_MARGIN] = extended[:, _MARGIN : 2 * _MARGIN].flip(1)
-    return extended.scatter_(1, _MARGIN + ends + steps, waveforms.gather(1, (ends - 1 - steps).clamp(min=0)))
+    extended = F.pad(waveforms, (MARGIN, WINDOW))
+    extended[:, :MARGIN] = extended[:, MARGIN : 2 * MARGIN].flip(1)
+    return extended.scatter_(1, MARGIN + ends + steps, waveforms.gather(1, (ends - 1 - steps).clamp(min=0)))
 
 
-def _mel_filters() -> Tensor:
-    """Triangles, evenly spaced in mel."""
+class Waveform(nn.Module):
+    """The input of encoders that read samples."""
 
-    def mel(hertz: Tensor) -> Tensor:
-        return 1127 * torch.log1p(hertz.double() / 700)
+    def __init__(self, normalise: bool = True) -> None:
+        super().__init__()
+        self.normalise = normalise
+        self.kind = "normalised waveform" if normalise else "waveform"
 
-    low, high = mel(torch.tensor(_BAND_HZ)).tolist()
-    spacing = (high - low) / (MEL_BINS + 1)
-    centres = low + spacing * torch.arange(1, MEL_BINS + 1, dtype=torch.float64)
-    bins = mel(torch.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE))
-    return (1 - (bins[:, None] - centres).abs() / spacing).clamp(min=0).float()
+    @staticmethod
+    def lengths(samples: Tensor) -> Tensor:
+        return samples
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Give each utterance a mean of 0 and a variance of 1 over its own length."""
+        if self.normalise:
+            valid = torch.arange(waveforms.shape[1], device=lengths.device) < lengths[:, None]
+            centred = (waveforms - (waveforms * valid).sum(1, keepdim=True) / lengths[:, None]) * valid
+            waveforms = centred * (centred.square().sum(1, keepdim=True) / lengths[:, None] + LEAST_VARIANCE).rsqrt()
+        return waveforms, lengths

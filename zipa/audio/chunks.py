@@ -1,4 +1,4 @@
-"""A recording of any length, as overlapping pieces that a model can hear. Only a piece or two is in memory at once."""
+"""A recording of any length, as overlapping chunks that a model can take. Only a chunk or two is in memory at once."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,24 +13,28 @@ WHOLE_UP_TO_SECONDS = 40
 _SHORTEST_SECONDS, _LONGEST_SECONDS, _CONTEXT_SECONDS = 10, 20, 0.64
 
 
-class Piece(NamedTuple):
-    """Positions are samples of the recording."""
+class Span(NamedTuple):
+    """Where a chunk lies, in samples of its recording."""
 
-    waveform: np.ndarray
     origin: int
-    """Where `waveform` begins."""
+    """Where its waveform begins."""
     start: int
     end: int
-    """The stretch that is this piece's own. The rest is context."""
-    last: bool
+    """The stretch that is this chunk's own. The rest is context."""
+    is_last: bool
 
     def own(self, hop: int) -> slice:
-        """Of the piece's frames, `hop` samples apart, those that are not context."""
-        return slice((self.start - self.origin) // hop, None if self.last else (self.end - self.origin) // hop)
+        """Of the chunk's frames, `hop` samples apart, those that are not context."""
+        return slice((self.start - self.origin) // hop, None if self.is_last else (self.end - self.origin) // hop)
 
 
-def pieces_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Piece]:
-    """At least one piece. They are cut at pauses, on multiples of `grid`, so that their frames line up."""
+class Chunk(NamedTuple):
+    waveform: np.ndarray
+    span: Span
+
+
+def chunks_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Chunk]:
+    """At least one chunk. They are cut at pauses, on multiples of `grid`, so that their frames line up."""
     shortest, longest, context = (
         grid * int(np.ceil(seconds * SAMPLE_RATE / grid))
         for seconds in (_SHORTEST_SECONDS, _LONGEST_SECONDS, _CONTEXT_SECONDS)
@@ -40,9 +44,9 @@ def pieces_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Piece]:
         held = np.concatenate([held, block]) if len(held) else block
         while len(held) > (longest + 4 * context if start else WHOLE_UP_TO_SECONDS * SAMPLE_RATE):
             end = origin + quietest(held, start - origin + shortest, start - origin + longest, grid)
-            yield Piece(held[: end + context - origin], origin, start, end, False)
+            yield Chunk(held[: end + context - origin], Span(origin, start, end, is_last=False))
             held, origin, start = held[end - context - origin :], end - context, end
-    yield Piece(held, origin, start, origin + len(held), True)
+    yield Chunk(held, Span(origin, start, origin + len(held), is_last=True))
 
 
 def excerpts_of(blocks: Iterable[np.ndarray], spans: Iterable[tuple[float, float]]) -> Iterator[np.ndarray]:

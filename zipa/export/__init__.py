@@ -1,0 +1,1 @@
+"""Writing a model in the forms that other programs run."""

@@ -1,0 +1,47 @@
+"""The choices that a user makes about decoding."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from zipa.errors import ZipaError, unknown
+
+Head = Literal["transducer", "joint", "ctc"]
+HEADS: tuple[Head, ...] = get_args(Head)
+METHODS = ("greedy", "beam")
+WIDEST_BEAM = 4096
+
+
+@dataclass(frozen=True)
+class DecodeOptions:
+    method: str = "greedy"
+    """`greedy` or `beam`."""
+    beam_size: int = 4
+    """The hypotheses that a beam keeps; never fewer than `nbest`."""
+    blank_penalty: float = 0.0
+    """Taken from the blank's log probability while searching. Above 0, a model writes more phones."""
+    nbest: int = 1
+    """With a beam, how many hypotheses to return."""
+    inventory: tuple[str, ...] | None = None
+    """The only phones that may be written. It takes a beam, whatever the method: a greedy search could begin a phone
+    that it cannot finish."""
+    head: Head | None = None
+    """By default the first that the model has. `joint` ranks CTC's beam with the attention decoder, whatever the
+    method."""
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("method", self.method, METHODS)
+        if not (1 <= self.beam_size <= WIDEST_BEAM and 1 <= self.nbest <= WIDEST_BEAM):
+            raise ZipaError(f"the beam size and nbest must be from 1 to {WIDEST_BEAM}")
+        if self.nbest > 1 and self.method == "greedy":
+            raise ZipaError("greedy search gives one result; for an n-best list choose the method 'beam'")
+        if not math.isfinite(self.blank_penalty):
+            raise ZipaError("the blank penalty must be a finite number")
+        if self.head not in (None, *HEADS):
+            raise unknown("head", str(self.head), HEADS)
+
+    @property
+    def beam_width(self) -> int:
+        """The hypotheses that a beam search keeps. With an inventory, one more can be in the middle of a phone."""
+        return max(self.beam_size, self.nbest, 1 if self.inventory is None else 2)
