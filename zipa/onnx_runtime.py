@@ -34,23 +34,26 @@ def _options(threads: int) -> Any:
     return options
 
 
-def _opened(path: Path, options: Any) -> Any:
-    if not path.is_file():
-        raise ZipaError(f"there is no {path}")
+def _opened(graph: Path | bytes, options: Any) -> Any:
+    name = graph if isinstance(graph, Path) else "a graph"
+    if isinstance(graph, Path) and not graph.is_file():
+        raise ZipaError(f"there is no {name}")
     try:
-        return runtime().InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return runtime().InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common class
-        raise ZipaError(f"cannot load {path}: {first_words(error)}") from None
+        raise ZipaError(f"cannot load {name}: {first_words(error)}") from None
 
 
 class Session:
     """A graph that is ready to run. Several threads may call it at once."""
 
-    def __init__(self, path: Path, threads: int = 1, is_optimised: bool = False) -> None:
+    def __init__(self, graph: Path | bytes, threads: int = 1, is_optimised: bool = False, packs: bool = True) -> None:
+        """Packing the weights makes a run up to a fifth faster, and takes as long as ten short runs."""
         options = _options(threads)
         if is_optimised:
             options.graph_optimization_level = runtime().GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = _opened(path, options)
+        options.add_session_config_entry("session.disable_prepacking", str(int(not packs)))
+        self._session = _opened(graph, options)
         self.inputs, self.outputs = self._session.get_inputs(), self._session.get_outputs()
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._types = {spec.name: np.float16 if "float16" in spec.type else None for spec in self.inputs}

@@ -36,16 +36,17 @@ class Description(msgspec.Struct):
 class EncoderGraph:
     """A file that takes features. It is opened for all cores, for one, or both, when each is first needed."""
 
-    def __init__(self, path: Path, is_optimised: bool = False) -> None:
-        self.path, self._is_optimised = path, is_optimised
+    def __init__(self, path: Path, is_optimised: bool = False, for_one_job: bool = False) -> None:
+        self.path, self._is_optimised, self._for_one_job = path, is_optimised, for_one_job
         self._sessions: dict[int, Session] = {}
         self._opening = threading.Lock()
 
     def session(self, has_all_cores: bool = True) -> Session:
         threads = min(allowed_threads(), _MOST_THREADS_FOR_A_BATCH) if has_all_cores else 1
+        is_brief = self._for_one_job and has_all_cores  # a long job gives each core its own batches
         with self._opening:
             if threads not in self._sessions:
-                self._sessions[threads] = Session(self.path, threads, self._is_optimised)
+                self._sessions[threads] = Session(self.path, threads, self._is_optimised, packs=not is_brief)
         return self._sessions[threads]
 
 

@@ -82,7 +82,8 @@ def transcribe(
     jobs = with_intervals(found, tier, annotation, form) if tier else found
     writer = Writer(jobs, OutputOptions(form, out, times, tier), _echo)
     paired = zip(models, tokens_for_each(models, tokens), strict=True)
-    transcribers = [Transcriber(open_backend(model, device, precision, own), options) for model, own in paired]
+    backends = [open_backend(model, device, precision, own, for_one_job=True) for model, own in paired]
+    transcribers = [Transcriber(backend, options) for backend in backends]
 
     failures = len(found) - len(jobs)
     writer.begin()
@@ -130,7 +131,7 @@ def align(
     from zipa.inference.writing import OutputOptions, Writer
 
     words, jobs = alignment.words_of(alignment.transcript_in(transcript), language, g2p), find_jobs([audio])
-    backend = open_backend(model, device, precision, tokens)
+    backend = open_backend(model, device, precision, tokens, for_one_job=True)
     try:
         with _progress(jobs) as advance:
             result = alignment.align(backend, AudioInput(audio, channel), words, advance)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _FOLDER, _CONTENTS = "converted", "contents.json"
 _READ_WITH_WEIGHTS = (*TOKEN_FILES, "config.json", licences.FILE_NAME, "README.md")
+_PACKAGE, _CODE = Path(__file__).parents[1], ("export/*.py", "models/**/*.py", "onnx_*.py")
 _MOST_BYTES = 4 * 10**9
 _IN_USE_SECONDS = 24 * 3600
 """A conversion that was opened this lately is never deleted: a running program may yet read it."""
@@ -43,13 +44,13 @@ class _Contents(msgspec.Struct):
 class Conversion:
     """Its name depends on all that it is made from: the model's files, the code, ONNX Runtime and the processor."""
 
-    def __init__(self, location: Location, tokens_file: Path | None, precision: str) -> None:
-        self._precision = precision
+    def __init__(self, location: Location, tokens_file: Path | None, precision: str, for_one_job: bool) -> None:
+        self._precision, self._for_one_job = precision, for_one_job
         weights = location.weights.absolute()
         candidates = weights, tokens_file, *map(weights.with_name, _READ_WITH_WEIGHTS)
         files = [path for path in candidates if path and path.exists()]
         model = weights, weights.resolve(), location.release, fingerprint(files), change_times(files)
-        code = fingerprint(sorted(Path(__file__).parent.glob("*.py"))), runtime().__version__
+        code = fingerprint(sorted(path for pattern in _CODE for path in _PACKAGE.glob(pattern))), runtime().__version__
         processor = platform.machine(), opt_func_info("^add$", "float32"), opt_func_info("^exp$", "float32")
         self._name = digest(model, precision, code, processor, os.path.expanduser("~"))  # noqa: PTH111
 
@@ -61,7 +62,7 @@ class Conversion:
                 if all((folder / name).stat().st_size == size for name, size in contents.sizes.items()):
                     with suppress(OSError):  # the cache may be read-only
                         os.utime(folder)
-                    return _backend(folder, contents)
+                    return _backend(folder, contents, self._for_one_job)
         return None
 
     def made_from(self, model: "PhoneModel") -> OnnxBackend | None:
@@ -99,12 +100,15 @@ class Conversion:
                 file.save(draft)
         model.tokens.save(draft / "tokens.txt")
         contents = _Contents(description, encoders, {path.name: path.stat().st_size for path in draft.iterdir()})
-        check_against_pytorch(model, _backend(draft, contents), self._precision)
+        check_against_pytorch(model, _backend(draft, contents, for_one_job=True), self._precision)
         write_json(draft / _CONTENTS, msgspec.to_builtins(contents))
 
 
-def _backend(folder: Path, contents: _Contents) -> OnnxBackend:
-    graphs = {head: EncoderGraph(folder / name, is_optimised=True) for head, name in contents.encoders.items()}
+def _backend(folder: Path, contents: _Contents, for_one_job: bool) -> OnnxBackend:
+    graphs = {
+        head: EncoderGraph(folder / name, is_optimised=True, for_one_job=for_one_job)
+        for head, name in contents.encoders.items()
+    }
     transducer = transducer_beside(graphs["transducer"].path) if "transducer" in graphs else None
     tokens, description = TokenList.read(folder / "tokens.txt"), contents.description
     return OnnxBackend(graphs, transducer, description, tokens, lambda: description.digest)

@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 
 from zipa.audio.features import MEL_BINS
-from zipa.export.graph import Graph, Port, Value
 from zipa.export.layers import Layers, Weights, array
 from zipa.export.zipformer import encode
 from zipa.models.model import PhoneModel
 from zipa.models.transducer import GROUP_WIDTH, NOTHING, Transducer
 from zipa.models.zipformer.encoder import Zipformer
+from zipa.onnx_graph import Graph, Port, Value
 from zipa.search.options import Head
 
 OUTPUT_NAMES = {"ctc": ("log_probs", "log_probs_len"), "transducer": ("encoder_out", "encoder_out_lens")}

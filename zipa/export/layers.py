@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
-from zipa.export.graph import Value
 from zipa.models.zipformer.swoosh import Swoosh
+from zipa.onnx_graph import Value
 
 _LARGEST_WEIGHT = 63
 """Without VNNI, pairs of 8-bit products are summed in 16 bits, which only 7-bit weights cannot overflow."""

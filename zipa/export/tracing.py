@@ -10,7 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from zipa.export.graph import OPSET
+from zipa.onnx_graph import OPSET
 from zipa.onnx_runtime import runtime
 
 

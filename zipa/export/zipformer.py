@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from torch import nn
 
-from zipa.export.graph import Value
 from zipa.export.layers import Layers, Scaled, Weights, array, convolve
 from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
 from zipa.models.zipformer.encoder import Stack, Zipformer
 from zipa.models.zipformer.front_end import BANDS, CHANNELS, ConvNeXtFrontEnd, LightFrontEnd
 from zipa.models.zipformer.layer import Convolution, FeedForward, Layer
 from zipa.models.zipformer.parts import BiasNorm, Bypass, Downsample
+from zipa.onnx_graph import Value
 
 Tap = Callable[[int, Value], Value]
 """Called with a stack's number, from 1, and its output. Returns the new stream."""

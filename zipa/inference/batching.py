@@ -11,12 +11,12 @@ def strictest(wishes: Sequence[Batching]) -> Batching:
     return Batching(*map(min, zip(*wishes, strict=True)))
 
 
-def lanes_for(lengths: Sequence[int], batching: Batching) -> int:
+def is_worth_lanes(lengths: Sequence[int], lanes: int) -> bool:
     """A core with a batch of its own never waits for the others, but one long chunk is done sooner by all of them.
 
     All the cores together run a batch about as much faster as the square root of their number.
     """
-    return batching.lanes if sum(lengths) > max(lengths, default=0) * batching.lanes**0.5 else 1
+    return sum(lengths) > max(lengths, default=0) * lanes**0.5
 
 
 def batches(lengths: Sequence[int], batching: Batching, at_least: int = 1) -> Iterator[list[int]]:

@@ -14,9 +14,16 @@ _ONNX_PRECISIONS = ("fp32", "int8")
 
 
 def open_backend(
-    where: str | PathLike[str], device: str = "auto", precision: str = "fp32", tokens: str | PathLike[str] | None = None
+    where: str | PathLike[str],
+    device: str = "auto",
+    precision: str = "fp32",
+    tokens: str | PathLike[str] | None = None,
+    for_one_job: bool = False,
 ) -> Backend:
-    """On a CPU, a Zipformer is converted to ONNX once. PyTorch is imported only if it is needed."""
+    """On a CPU, a Zipformer is converted to ONNX once. PyTorch is imported only if it is needed.
+
+    A back end `for_one_job` spends less time on getting ready if that job is short.
+    """
     check_device_name(device)
     tokens_file = Path(tokens) if tokens else None
     if is_export(Path(where), precision):
@@ -28,7 +35,7 @@ def open_backend(
 
     conversion = None
     if precision in _ONNX_PRECISIONS and _means_the_cpu(device, precision):
-        device, conversion = "cpu", Conversion(locate(where), tokens_file, precision)
+        device, conversion = "cpu", Conversion(locate(where), tokens_file, precision, for_one_job)
         if backend := conversion.opened():
             return backend
 

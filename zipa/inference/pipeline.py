@@ -13,7 +13,7 @@ from zipa.audio.chunks import Chunk, Span, chunks_of
 from zipa.audio.level import at_ordinary_level
 from zipa.backends.base import Backend, Batch
 from zipa.errors import AudioError
-from zipa.inference.batching import batches, lanes_for, strictest
+from zipa.inference.batching import batches, is_worth_lanes, strictest
 from zipa.threads import threaded_map
 
 type Advance = Callable[[float], None]
@@ -80,10 +80,12 @@ def run_pipeline[Key, Result](
     groups = _grouped(_read(requests, grid), backends)
     first = next(groups, [])
     lengths = [len(item.chunk.waveform) for item in first if isinstance(item.chunk, Chunk)]
-    lanes = lanes_for(lengths, strictest([backend.batching for backend in backends]))
+    most_lanes = min(backend.batching.lanes for backend in backends)
+    is_small = not is_worth_lanes(lengths, most_lanes)
+    lanes = 1 if is_small else most_lanes
     groups, first = itertools.chain([first], groups), []
     tasks = (task for group in groups for task in _batched(group, backends, lanes))
-    done = threaded_map(partial(_worked, process, lanes == 1), tasks, lanes)
+    done = threaded_map(partial(_worked, process, is_small), tasks, lanes)
     yield from _by_recording(_in_order(done, advance))
 
 

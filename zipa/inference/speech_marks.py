@@ -1,54 +1,61 @@
-"""Where a transcript and the voice detector disagree. `speech` has a probability for each 10 ms of a recording."""
+"""Where a transcript and the voice detector disagree. `speech` has a probability for each hop of a recording.
+
+The thresholds were chosen on the dev part of tools/bench/speech_detection.py.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from zipa.audio.cues import HOP_SECONDS
 from zipa.formats.tiers import Interval, stretches
 from zipa.formats.timed import Alternative, Phone
 
-_HOPS_A_SECOND = 100
-_POSSIBLE_SPEECH, _CLEAR_SPEECH = 0.03, 0.8
-_BESIDE_SECONDS = 0.5
+POSSIBLE_SPEECH, CLEAR_SPEECH = 0.1, 0.8
+_REACH_HOPS = 50
+"""A phone this near to possible speech counts as part of it."""
 _DISCOUNT = 0.2
 _LEAST_UNTRANSCRIBED_SECONDS = 0.6
 _PAUSE_SECONDS = 1.0
 
 
+def near_speech(speech: np.ndarray, threshold: float = POSSIBLE_SPEECH) -> np.ndarray:
+    """For each hop, whether a phone there keeps its confidence."""
+    before = np.concatenate([[0], np.cumsum(speech >= threshold)])
+    hops = np.arange(len(speech))
+    return before.take(hops + _REACH_HOPS + 1, mode="clip") > before.take(hops - _REACH_HOPS, mode="clip")
+
+
 def discounted(phones: list[Phone], speech: np.ndarray) -> list[Phone]:
     """The same phones, with little confidence in those that are far from any speech."""
-    outside = _are_outside(phones, speech)
-    return [_doubted(phone) if is_outside else phone for phone, is_outside in zip(phones, outside, strict=True)]
+    spoken = _are_spoken(phones, speech)
+    return [phone if is_spoken else _doubted(phone) for phone, is_spoken in zip(phones, spoken, strict=True)]
 
 
 def outside_speech(phones: list[Phone], speech: np.ndarray) -> list[Interval]:
     """The stretches that have phones but no speech."""
-    outside = [Interval(p.start, p.end, "") for p, out in zip(phones, _are_outside(phones, speech), strict=True) if out]
-    return [
-        Interval(run[0].start, run[-1].end, "phones without speech")
-        for run in stretches(outside, _PAUSE_SECONDS, np.inf)
-    ]
+    spoken = _are_spoken(phones, speech)
+    outside = [Interval(p.start, p.end, p.ipa) for p, is_spoken in zip(phones, spoken, strict=True) if not is_spoken]
+    runs = stretches(outside, _PAUSE_SECONDS, longest=np.inf)
+    return [Interval(run[0].start, run[-1].end, "phones without speech") for run in runs]
 
 
 def untranscribed(phones: list[Phone], speech: np.ndarray) -> list[Interval]:
     """The stretches of clear speech for which there are no phones."""
+    starts = [0, *(round(phone.end / HOP_SECONDS) for phone in phones)]
+    ends = [*(round(phone.start / HOP_SECONDS) for phone in phones), len(speech)]
+    least = round(_LEAST_UNTRANSCRIBED_SECONDS / HOP_SECONDS)
     marks = []
-    for start, end in zip(
-        [0.0, *(p.end for p in phones)], [*(p.start for p in phones), len(speech) / 100], strict=True
-    ):
-        if end - start >= _LEAST_UNTRANSCRIBED_SECONDS:
-            first = round(start * 100)
-            clear = first + np.flatnonzero(speech[first : round(end * 100)] >= _CLEAR_SPEECH)
-            if len(clear) >= _LEAST_UNTRANSCRIBED_SECONDS * _HOPS_A_SECOND:
-                marks.append(Interval(int(clear[0]) / 100, int(clear[-1] + 1) / 100, "speech without phones"))
+    for start, end in zip(starts, ends, strict=True):
+        if end - start >= least and len(clear := start + np.flatnonzero(speech[start:end] >= CLEAR_SPEECH)) >= least:
+            first, last = (clear[[0, -1]] * HOP_SECONDS).round(2).tolist()
+            marks.append(Interval(first, last, "speech without phones"))
     return marks
 
 
-def _are_outside(phones: list[Phone], speech: np.ndarray) -> list[bool]:
-    before = np.concatenate([[0], np.cumsum(speech >= _POSSIBLE_SPEECH)])
-    spans = np.array([(p.start - _BESIDE_SECONDS, p.end + _BESIDE_SECONDS) for p in phones]).reshape(-1, 2)
-    counts = before[(spans * _HOPS_A_SECOND).round().astype(int).clip(0, len(speech))]
-    return (counts[:, 0] == counts[:, 1]).tolist()
+def _are_spoken(phones: list[Phone], speech: np.ndarray) -> list[bool]:
+    middles = np.array([(phone.start + phone.end) / 2 / HOP_SECONDS for phone in phones], int)
+    return near_speech(speech).take(middles, mode="clip").tolist()
 
 
 def _doubted(phone: Phone) -> Phone:
