@@ -5,13 +5,16 @@ import numpy as np
 from zipa.audio import silero
 from zipa.audio.features import HOP, frame_count
 
+_RUN_IN_FRAMES = 12
+"""The detector takes almost any first sound for speech. So it reads the opening twice, if much more follows."""
 _SMOOTHING_FRAMES = 9
 """The start of a note raises the detector's output for a frame or two, and a syllable for longer."""
 
 
 def speech_probabilities(waveform: np.ndarray) -> np.ndarray:
     """For each hop of a chunk at an ordinary level, the probability that someone is speaking."""
-    by_frame = silero.frame_probabilities(waveform)
+    run_in = _RUN_IN_FRAMES if len(waveform) >= 4 * _RUN_IN_FRAMES * silero.FRAME else 0
+    by_frame = silero.frame_probabilities(np.concatenate([waveform[: run_in * silero.FRAME], waveform]))[run_in:]
     centres = HOP * np.arange(frame_count(len(waveform))) + HOP // 2 - 1
     return _moving_mean(by_frame, _SMOOTHING_FRAMES)[centres // silero.FRAME]
 

@@ -11,7 +11,7 @@ from zipa.audio.cues import HOP_SECONDS
 from zipa.formats.tiers import Interval, stretches
 from zipa.formats.timed import Alternative, Phone
 
-POSSIBLE_SPEECH, CLEAR_SPEECH = 0.1, 0.8
+POSSIBLE_SPEECH, CLEAR_SPEECH = 0.2, 0.8
 _REACH_HOPS = 50
 """A phone this near to possible speech counts as part of it."""
 _DISCOUNT = 0.2
