@@ -10,16 +10,29 @@ die() {
   exit 2
 }
 
-newest_enough_python() {
-  local name
-  for name in python3 python3.13 python3.12 python3.11; do
-    "$name" -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' 2>/dev/null && return
-  done
-  die "Python 3.11 or later is needed"
+python_version=$(<"$root/.python-version")
+last_torch_for_cuda_12=2.14.1
+
+is_our_python() {
+  [[ $("$1" --version 2>/dev/null) == "Python $python_version."* ]]
 }
 
+find_python() {
+  local name
+  for name in "python$python_version" python3; do
+    (cd "$root" && is_our_python "$name" && "$name" -c 'import sys; print(sys.executable)') && return
+  done
+  die "Python $python_version is needed"
+}
+
+# With a build for CUDA 12, the versions of torch and triton are not those of constraints.txt.
 install() {
-  "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --constraint "$root/constraints.txt" "$@"
+  local pins=$root/constraints.txt
+  if [[ ${build:-} == cu12* ]]; then
+    grep -v '^torch==\|^triton==' "$pins" >"$root/.venv/constraints.txt"
+    pins=$root/.venv/constraints.txt
+  fi
+  "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --constraint "$pins" "$@"
 }
 
 # install_torch BUILD
@@ -30,7 +43,7 @@ install_torch() {
 }
 
 pinned_torch() {
-  grep '^torch==' "$root/constraints.txt"
+  if [[ ${build:-} == cu12* ]]; then echo "torch==$last_torch_for_cuda_12"; else grep '^torch==' "$root/constraints.txt"; fi
 }
 
 # PyPI's torch brings gigabytes of CUDA libraries, so a machine with no GPU first looks for a CPU build.
@@ -48,7 +61,7 @@ may_have_gpus() {
 
 # What a stamp holds while .venv is up to date.
 venv_state() {
-  echo "$root $(cat "$root/constraints.txt" "$root/setup.cfg" | sha256sum)"
+  echo "$root $(cat "$root"/{.python-version,constraints.txt,setup.cfg} | sha256sum)"
 }
 
 # is_installed STAMP...: whether any of them is up to date.
@@ -65,18 +78,20 @@ update_venv() (
   }
   is_current && return
 
-  base=$(newest_enough_python) || exit
+  base=$(find_python) || exit
   { mkdir -p "$root/.venv" && exec 9>"$root/.venv/.lock"; } || die "cannot write to $root/.venv"
   "$base" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)' # held until this subshell ends
   is_current && return
 
   echo "installing into $root/.venv" >&2
-  if ! "$root/.venv/bin/python" -m pip --version &>/dev/null; then
+  if ! is_our_python "$root/.venv/bin/python" || ! "$root/.venv/bin/python" -m pip --version &>/dev/null; then
+    rm -rf "${root:?}"/.venv/{bin,lib,lib64,.installed*}
     "$base" -m venv "$root/.venv" || die "cannot make .venv; on Debian and Ubuntu, install python3-venv"
   fi
-  if [[ -n ${torch:-$build} ]]; then
-    install_torch "${torch:-$build}"
-    echo "${torch:-$build}" >"$chosen"
+  build=${torch:-$build}
+  if [[ -n $build ]]; then
+    install_torch "$build"
+    echo "$build" >"$chosen"
   elif ! may_have_gpus; then
     install_cpu_torch
   fi

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
 
 from zipa.errors import AudioError, ZipaError
@@ -9,11 +10,27 @@ from zipa.errors import AudioError, ZipaError
 if TYPE_CHECKING:
     from os import PathLike
 
+    from zipa.formats.tiers import Interval
+    from zipa.formats.timed import Phone
     from zipa.inference.recogniser import Recogniser
+    from zipa.inference.results import Alignment, Transcription
 
-__all__ = ["AudioError", "ZipaError", "load"]
+__all__ = ["Alignment", "AudioError", "Interval", "Phone", "Recogniser", "Transcription", "ZipaError", "load"]
+_IMPORTED_WHEN_USED = {
+    "Alignment": "inference.results",
+    "Interval": "formats.tiers",
+    "Phone": "formats.timed",
+    "Recogniser": "inference.recogniser",
+    "Transcription": "inference.results",
+}
 
 DEFAULT_MODEL = "zipa-cr-small"
+
+
+def __getattr__(name: str) -> object:
+    if name not in _IMPORTED_WHEN_USED:
+        raise AttributeError(f"module 'zipa' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"zipa.{_IMPORTED_WHEN_USED[name]}"), name)
 
 
 def load(

@@ -6,8 +6,9 @@ from lhotse import Fbank as LhotseFbank
 from outside import golden
 from synthetic import speak
 
+from zipa.audio.features import fbank, features_of
 from zipa.audio.read import as_waveform, read_audio
-from zipa.audio.torch_features import Fbank, pad_waveforms
+from zipa.audio.torch_features import Fbank, Waveform, pad_waveforms
 from zipa.errors import AudioError
 
 
@@ -22,6 +23,17 @@ def test_filterbanks_match_the_original():
     batch = Fbank()(*pad_waveforms([waveform.numpy() for waveform in audio.values()]))
     for name, features, length in zip(audio, *batch, strict=True):
         torch.testing.assert_close(features[:length], expected[f"{name}/fbank"], atol=2e-3, rtol=0)
+        np.testing.assert_allclose(fbank(audio[name].numpy()), expected[f"{name}/fbank"], atol=3e-3)
+
+
+@pytest.mark.parametrize("samples", [400, 1359, 1360, 30_001])
+@pytest.mark.parametrize("extractor", [Fbank(), Waveform(), Waveform(normalise=False)], ids=lambda x: x.kind)
+def test_numpy_computes_the_features_that_pytorch_does(extractor, samples):
+    waveform = np.random.default_rng(0).normal(0.01, 0.1, samples).astype(np.float32)
+    (expected,), _ = extractor(*pad_waveforms([waveform]))
+    found = features_of(waveform, extractor.kind)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("name", "subtype"), [("a.wav", "PCM_24"), ("a.wav", "FLOAT"), ("a:b.flac", "PCM_16")])

@@ -51,7 +51,7 @@ def test_a_job_that_was_given_gpus_takes_the_cpu_only_on_request(name, monkeypat
 def test_int8_says_that_it_leaves_a_job_s_gpus_idle(monkeypatch, capsys):
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     show_messages()
-    assert TorchBackend(random_model(), "auto", "int8").device.type == "cpu"
+    assert TorchBackend(random_model(), "auto", "int8").device == "cpu"
     assert "int8 runs on the CPU" in capsys.readouterr().err
 
 

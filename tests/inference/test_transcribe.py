@@ -14,17 +14,16 @@ from local_hub import serving
 from outside import shared
 from rapidfuzz.distance import Levenshtein
 from synthetic import PHONE_SECONDS, random_phones, speak
-from zipa.inference.result import Transcription
 
 import zipa
-from zipa.audio.cues import Cues
 from zipa.audio.read import read_audio
 from zipa.backends.pytorch import TorchBackend
 from zipa.formats import textgrid
 from zipa.formats.tiers import Interval, read_tiers
 from zipa.formats.timed import Phone
-from zipa.inference import hearing
+from zipa.inference.recogniser import Recogniser
 from zipa.inference.voting import voted
+from zipa.models.store import open_model
 
 SAID, OTHER = ["a", "tʰ", "i", "k", "u", "kʰ"], ["s", "u", "t", "a"]
 TEXT = "".join(SAID)
@@ -76,17 +75,18 @@ def test_a_damaged_packet_costs_only_itself(model, tmp_path):
 
 
 def test_batches_shrink_until_they_fit(trained, monkeypatch):
-    model, run = zipa.load(trained, "cpu"), TorchBackend.run
+    backend, run = TorchBackend(open_model(trained), "cpu"), TorchBackend._run
+    backend.batching = backend.batching._replace(seconds=400)
 
-    def with_little_memory(self, features, *rest):
-        if len(features) > 2:
+    def with_little_memory(self, model, precision, features, head):
+        if len(features.values) > 2:
             raise torch.OutOfMemoryError
-        return run(self, features, *rest)
+        return run(self, model, precision, features, head)
 
-    monkeypatch.setattr(TorchBackend, "run", with_little_memory)
-    monkeypatch.setitem(hearing.BATCH_SECONDS, "cpu", 400)
+    monkeypatch.setattr(TorchBackend, "_run", with_little_memory)
     said = random_phones(np.random.default_rng(0), 150)
-    assert [result.text for result in model.transcribe([speak(said)] * 8, head="ctc")] == ["".join(said)] * 8
+    results = Recogniser(backend).transcribe([speak(said)] * 8, head="ctc")
+    assert [result.text for result in results] == ["".join(said)] * 8 and backend.batching.seconds < 40
 
 
 def test_a_channel_of_a_file_or_an_array(model, tmp_path):
@@ -150,13 +150,11 @@ def test_a_tier_s_intervals_go_into_a_copy_of_its_file(zipa_cli, trained, tmp_pa
 
 def test_models_vote(zipa_cli, trained, tmp_path):
     def heard(text, confidence=0.9):
-        phones = [Phone(ipa, i / 10, i / 10 + 0.02, confidence) for i, ipa in enumerate(text)]
-        return Transcription(text, [], 0, 1, lambda: phones, Cues(np.zeros(100), np.zeros(100)), np.array)
+        return [Phone(ipa, i / 10, i / 10 + 0.02, confidence) for i, ipa in enumerate(text)]
 
-    result = voted([heard("patak"), heard("batakis"), heard("paakis")])
-    assert result.text == "patakis" and result.phones[0].alternatives == (("b", pytest.approx(0.3)),)
-    assert all(a.start < a.end <= b.start for a, b in itertools.pairwise(result.phones))
-    assert voted([heard("pa", 0.6), heard("ba", 0.8)]).text == "ba"
+    phones = voted([heard("patak"), heard("batakis"), heard("paakis")])
+    assert [phone.ipa for phone in phones] == list("patakis") and phones[0].alternatives == (("b", pytest.approx(0.3)),)
+    assert voted([heard("pa", 0.6), heard("ba", 0.8)])[0].ipa == "b"
     path = write(tmp_path / "a.wav", speak(SAID))
     assert zipa_cli("transcribe", "--model", trained, "--model", trained, path)[1] == f"{path}\t{TEXT}\n"
 

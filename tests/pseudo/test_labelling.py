@@ -10,9 +10,9 @@ from lhotse import CutSet, Recording
 from miniatures import put
 from synthetic import MICRO, random_model, random_phones, speak, utterances, write_split
 
+from zipa.audio import features
 from zipa.audio.cutting import cut_at_pauses, cut_at_random
 from zipa.audio.read import read_audio
-from zipa.audio.torch_features import Fbank
 from zipa.data.index import CutIndex
 from zipa.ipa.tokens import phone_tokens
 from zipa.models.store import open_model, save_model
@@ -98,9 +98,9 @@ def test_interrupted_or_split_into_jobs_the_output_is_the_same(label, tmp_path, 
 
 def test_only_a_new_or_changed_teacher_is_run_and_features_are_shared(label, teachers, tmp_path, monkeypatch):
     ran, computed = [], []
-    load, features = Ensemble.transcriber, Fbank.forward
+    load, fbank = Ensemble.transcriber, features.fbank
     monkeypatch.setattr(Ensemble, "transcriber", lambda s, t, d: ran.append(t.name) or load(s, t, d))
-    monkeypatch.setattr(Fbank, "forward", lambda s, w, n: computed.append(len(n)) or features(s, w, n))
+    monkeypatch.setattr(features, "fbank", lambda waveform: computed.append(1) or fbank(waveform))
     label(tmp_path / "out")
     assert sum(computed) == 29
     other = random_model(tokens=phone_tokens(["aiutʰ"]))

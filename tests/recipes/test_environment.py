@@ -8,6 +8,7 @@ from miniatures import put
 from outside import ROOT
 
 PYTHON = """#!/bin/sh
+[ "$1" != --version ] || cat "$(dirname "$0")/version"
 [ "$3" = install ] || exit 0
 sleep 0.3
 echo "$@" >>"$(dirname "$0")/asked"
@@ -18,9 +19,10 @@ echo "$@" >>"$(dirname "$0")/asked"
 def copy(tmp_path):
     for name in ("egs", "local", "tools"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("prepare.sh", "train.sh", "constraints.txt", "setup.cfg"):
+    for name in ("prepare.sh", "train.sh", "constraints.txt", "setup.cfg", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     put(tmp_path / ".venv/bin/python", PYTHON).chmod(0o755)
+    put(tmp_path / ".venv/bin/version", f"Python {(ROOT / '.python-version').read_text().strip()}.0")
     return tmp_path
 
 
@@ -52,7 +54,7 @@ def test_the_build_of_torch_that_was_asked_for_stays(copy):
     finish(script(copy, "prepare.sh"))
     assert "cu126" not in installs(copy)
     finish(script(copy, "prepare.sh", "--torch", "cu126"))
-    assert "+cu126" in installs(copy)
+    assert "torch==2.14.1+cu126" in installs(copy) and "torch==" not in (copy / ".venv/constraints.txt").read_text()
     finish(script(copy, "prepare.sh"))
     assert not installs(copy)
     with (copy / "constraints.txt").open("a") as file:

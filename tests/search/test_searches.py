@@ -170,15 +170,17 @@ def test_a_long_sequence_is_scored_as_by_the_whole_transducer_lattice(monkeypatc
 
 @pytest.mark.parametrize("penalty", [0, 1])
 def test_joint_search_mixes_the_decoder_into_the_whole_beam(penalty):
-    output = output_of("joint", 4, 9)
-    log_probs, frames = np.hsplit(output, [len(TOKENS)])
-    (proposed,) = searcher("ctc", "beam", 20, penalty, 20).search([log_probs])
-    losses = DislikesK().losses(frames, [h.token_ids for h in proposed])
-    best = np.argmax([0.75 * h.search_score for h in proposed] - 0.25 * losses)
-    ((found,),) = searcher("joint", "greedy", 20, penalty).search([output])
-    assert best > 0
-    assert spelt(found.token_ids) == spelt(proposed[best].token_ids)
-    assert found.score == pytest.approx(0.75 * proposed[best].score - 0.25 * losses[best])
+    winners = []
+    for seed in range(12):
+        output = output_of("joint", seed, 9)
+        log_probs, frames = np.hsplit(output, [len(TOKENS)])
+        (proposed,) = searcher("ctc", "beam", 20, penalty, 20).search([log_probs])
+        losses = DislikesK().losses(frames, [h.token_ids for h in proposed])
+        winners.append(best := np.argmax([0.75 * h.search_score for h in proposed] - 0.25 * losses))
+        ((found,),) = searcher("joint", "greedy", 20, penalty).search([output])
+        assert spelt(found.token_ids) == spelt(proposed[best].token_ids)
+        assert found.score == pytest.approx(0.75 * proposed[best].score - 0.25 * losses[best])
+    assert max(winners) > 0
 
 
 @pytest.mark.parametrize(("head", "method"), SEARCHES)

@@ -94,7 +94,7 @@ def _(step, self, lr, scale):
     return norm
 
 
-@around(validation, "transcribe_each")
+@around(validation, "transcripts_of")
 def _(transcribe, transcriber, rows, load):
     note(dev=(rows := list(rows)))
     return transcribe(transcriber, rows, load)

@@ -58,8 +58,10 @@ def _power_spectra(frames: np.ndarray) -> np.ndarray:
 
 @cache
 def window() -> np.ndarray:
-    """Kaldi's Povey window."""
-    return (np.hanning(WINDOW) ** 0.85).astype(np.float32)
+    """Kaldi's Povey window. It is rounded as Lhotse's is, which shows in quiet bands."""
+    angles = np.arange(WINDOW, dtype=np.float32) * np.float32(2 * np.pi / (WINDOW - 1))
+    hann = 0.5 - 0.5 * np.cos(angles, dtype=np.float64).astype(np.float32)
+    return (hann.astype(np.float64) ** 0.85).astype(np.float32)
 
 
 @cache

@@ -4,14 +4,13 @@ The package's own ONNX file runs its convolutions one frame at a time, and takes
 The package is not imported, because that imports PyTorch and sets the number of its threads.
 """
 
-import importlib.util
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import load_file
 
+from zipa.extras import package_data
 from zipa.onnx_runtime import Session
 
 FRAME = 512
@@ -33,13 +32,6 @@ def frame_probabilities(waveform: np.ndarray) -> np.ndarray:
     return _network()(abs(spectra).reshape(len(frames), -1))[0]
 
 
-def package_data() -> Path:
-    package = importlib.util.find_spec("silero_vad")
-    if not (package and package.origin):
-        raise ModuleNotFoundError(name="silero_vad")
-    return Path(package.origin).with_name("data")
-
-
 @cache
 def _hann() -> np.ndarray:
     return (_WINDOW * np.hanning(_WINDOW + 1)[:-1]).astype(np.float32)
@@ -49,7 +41,7 @@ def _hann() -> np.ndarray:
 def _network() -> Session:
     from zipa.onnx_graph import Graph, Port  # only times and notes wait for onnx to load
 
-    weights, graph = load_file(package_data() / "silero_vad_16k.safetensors"), Graph()
+    weights, graph = load_file(package_data("silero_vad") / "silero_vad_16k.safetensors"), Graph()
     x = graph.input("spectra", Port(np.float32, ("N", _WINDOWS_IN_A_FRAME * _BINS)))
     positions = _WINDOWS_IN_A_FRAME
     for name, stride in _STRIDES.items():

@@ -45,9 +45,12 @@ class EncoderGraph:
         threads = min(allowed_threads(), _MOST_THREADS_FOR_A_BATCH) if has_all_cores else 1
         is_brief = self._for_one_job and has_all_cores  # a long job gives each core its own batches
         with self._opening:
-            if threads not in self._sessions:
-                self._sessions[threads] = Session(self.path, threads, self._is_optimised, packs=not is_brief)
-        return self._sessions[threads]
+            if threads in self._sessions:
+                return self._sessions[threads]
+            if self._sessions and not self.path.exists():  # a cache may be cleared while a program runs
+                return next(iter(self._sessions.values()))
+            self._sessions[threads] = Session(self.path, threads, self._is_optimised, packs=not is_brief)
+            return self._sessions[threads]
 
 
 class OnnxTransducerHead:

@@ -110,6 +110,8 @@ def _backend(folder: Path, contents: _Contents, for_one_job: bool) -> OnnxBacken
         for head, name in contents.encoders.items()
     }
     transducer = transducer_beside(graphs["transducer"].path) if "transducer" in graphs else None
+    for graph in () if for_one_job else graphs.values():
+        graph.session()
     tokens, description = TokenList.read(folder / "tokens.txt"), contents.description
     return OnnxBackend(graphs, transducer, description, tokens, lambda: description.digest)
 

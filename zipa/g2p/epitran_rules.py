@@ -5,7 +5,7 @@ encoding is not UTF-8, as on Windows. Its loop over a word is also slower than o
 """
 
 import csv
-import importlib.util
+import importlib
 import logging
 import re
 import unicodedata
@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from zipa.errors import ZipaError
+from zipa.extras import package_data
 
 _APOSTROPHES = "'’ʻ‘ʼ"
 _TONE_LETTERS = re.compile("[˩˨˧˦˥]")
@@ -22,9 +23,7 @@ _TONE_LETTERS = re.compile("[˩˨˧˦˥]")
 @cache
 def epitran_tables() -> dict[str, Path]:
     """Epitran's own tables. English has none: it needs Flite, and without it gives empty words, not an error."""
-    package = importlib.util.find_spec("epitran")
-    assert package and package.origin
-    return {path.stem: path for path in sorted((Path(package.origin).parent / "data" / "map").glob("???-[A-Z]*.csv"))}
+    return {path.stem: path for path in sorted(package_data("epitran").glob("map/???-[A-Z]*.csv"))}
 
 
 class Rules:

@@ -13,7 +13,8 @@ from zipa.errors import ZipaError, unknown
 _DEVICE_FILES = Path("/dev")
 _NO_DEVICES = ("", "-1", "NoDevFiles")
 _SLURM_LISTS = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
-_OLDER_BUILD = "cu126"
+_HOW_TO_INSTALL = "install torch==2.14.1+cu126, as ./prepare.sh --torch cu126 does"
+"""The last release that has a build for CUDA 12, and so for older drivers and GPUs."""
 
 
 def check_device_name(name: str) -> None:
@@ -69,11 +70,11 @@ def _obstacle() -> str | None:
             return None
     cuda = torch.version.cuda
     if cuda is None:
-        return f"this PyTorch is built for the CPU only ({_how_to_install()})"
+        return f"this PyTorch is built for the CPU only ({_HOW_TO_INSTALL})"
     fault = "has no kernels for so old a GPU" if is_available else "finds no GPU that it can use"
     if int(cuda.partition(".")[0]) < 13:
         return f"PyTorch for CUDA {cuda} {fault} (see nvidia-smi)"
-    return f"PyTorch for CUDA {cuda} {fault} (with a driver before 580 or a V100, {_how_to_install()})"
+    return f"PyTorch for CUDA {cuda} {fault} (with a driver before 580 or a V100, {_HOW_TO_INSTALL})"
 
 
 def _is_too_old() -> bool:
@@ -82,13 +83,6 @@ def _is_too_old() -> bool:
     built_for = [int(found[1]) for name in torch.cuda.get_arch_list() if (found := re.match(r"sm_(\d+)", name))]
     major, minor = torch.cuda.get_device_capability(0)
     return 10 * major + minor < min(built_for, default=0)
-
-
-def _how_to_install() -> str:
-    import torch
-
-    version = torch.__version__.partition("+")[0]
-    return f"install torch=={version}+{_OLDER_BUILD}, as ./prepare.sh --torch {_OLDER_BUILD} does"
 
 
 @cache

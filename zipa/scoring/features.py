@@ -1,15 +1,14 @@
 """PanPhon's articulatory features, and the edit costs that follow from them."""
 
 import csv
-import importlib.util
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from zipa.extras import package_data
 from zipa.ipa.normalise import FULL, normalise
 from zipa.ipa.symbols import LETTERS
 
@@ -31,9 +30,7 @@ class Costs(NamedTuple):
 
 def _panphon_table() -> Iterator[list[str]]:
     """It is read directly because importing PanPhon takes seconds."""
-    package = importlib.util.find_spec("panphon")
-    assert package and package.origin
-    with (Path(package.origin).parent / "data" / "ipa_all.csv").open(encoding="utf-8") as file:
+    with (package_data("panphon") / "ipa_all.csv").open(encoding="utf-8") as file:
         yield from csv.reader(file)
 
 

@@ -51,7 +51,7 @@ class World:
             dist.all_reduce(tensor, dist.ReduceOp.MAX, self._hosts)
         return tensor.tolist()
 
-    def together(self, action: Callable[[], T]) -> list[T]:
+    def together[T](self, action: Callable[[], T]) -> list[T]:
         """Run `action` on every rank and gather the results. If it is refused on any, it is refused on all."""
         outcome: T | ZipaError | OSError
         try:
@@ -65,7 +65,7 @@ class World:
             results.append(result)
         return results
 
-    def on_leader(self, action: Callable[[], T]) -> T:
+    def on_leader[T](self, action: Callable[[], T]) -> T:
         """Run `action` on rank 0, and give its result or its refusal to all."""
         return self.together(action if self.leads else lambda: None)[0]  # type: ignore[return-value]
 

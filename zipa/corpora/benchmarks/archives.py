@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from zipa.corpora.base import T
 from zipa.errors import ZipaError
 from zipa.files import find_files
 
@@ -31,7 +30,7 @@ def packed_or_not(root: Path, pattern: str) -> Iterator[list[Member]]:
 
 
 def _zipped(file: Path | io.BytesIO, pattern: str, origin: Path) -> Iterator[list[Member]]:
-    def guarded(action: Callable[[], T]) -> T:
+    def guarded[T](action: Callable[[], T]) -> T:
         try:
             return action()
         except (zipfile.BadZipFile, zlib.error) as error:
