@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
+from zipa.escaping import as_utf8
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -16,7 +18,7 @@ log = logging.getLogger("zipa")
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: a progress bar replaces the stream with one that prints above it.
-        print(self.format(record) + "\n", end="", file=sys.stderr, flush=True)
+        print(as_utf8(self.format(record)) + "\n", end="", file=sys.stderr, flush=True)
 
 
 def show_messages(level: int = logging.INFO) -> None:

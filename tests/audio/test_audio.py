@@ -19,11 +19,12 @@ def test_batched_filterbanks_equal_lhotse_s_one_by_one():
 
 
 def test_filterbanks_match_the_original():
+    """On some processors, Lhotse itself is 2.3e-3 from the goldens in one nearly empty band."""
     audio, expected = golden("audio"), golden("zipa_ctc/expected")
     batch = Fbank()(*pad_waveforms([waveform.numpy() for waveform in audio.values()]))
     for name, features, length in zip(audio, *batch, strict=True):
-        torch.testing.assert_close(features[:length], expected[f"{name}/fbank"], atol=2e-3, rtol=0)
-        np.testing.assert_allclose(fbank(audio[name].numpy()), expected[f"{name}/fbank"], atol=3e-3)
+        torch.testing.assert_close(features[:length], expected[f"{name}/fbank"], atol=2.5e-3, rtol=0)
+        np.testing.assert_allclose(fbank(audio[name].numpy()), expected[f"{name}/fbank"], atol=2.5e-3)
 
 
 @pytest.mark.parametrize("samples", [400, 1359, 1360, 30_001])

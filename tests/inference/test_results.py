@@ -8,18 +8,20 @@ import onnxruntime
 import pytest
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
-from outside import golden
+from outside import shared
 from synthetic import speak
 
 import zipa
 from zipa.audio import silero
 from zipa.audio.level import at_ordinary_level
+from zipa.audio.read import read_audio
 from zipa.extras import package_data
 from zipa.formats.tiers import read_tiers
 
 SAID = ["a", "tʰ", "i", "k", "u", "kʰ"]
 TIME = np.arange(160_000) / 16_000
 TUNE = 0.2 * np.sin(2 * np.pi * 330 * 2 ** (TIME // 0.4 % 7 / 6) * TIME) * np.exp(-3 * (TIME % 0.4))
+NOISE = np.random.default_rng(0).normal(0, 0.1, len(TIME)) * (TIME % 0.7 < 0.4)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def model(trained):
 
 @pytest.fixture(scope="module")
 def speech():
-    return np.concatenate([waveform.numpy() for waveform in golden("audio").values()])
+    return read_audio(shared("cases/lib/clip.flac"))
 
 
 def test_results_write_themselves(model, tmp_path):
@@ -74,9 +76,12 @@ def test_our_graph_gives_silero_s_probabilities(speech):
     np.testing.assert_allclose(silero.frame_probabilities(speech), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("sound", [TUNE, np.random.default_rng(0).normal(0, 0.1, 160_000)], ids=["tune", "noise"])
+@pytest.mark.parametrize("sound", [TUNE, NOISE], ids=["tune", "noise"])
 def test_phones_in_other_sounds_are_not_confident(sound, model, speech):
-    result, start = model.transcribe(np.concatenate([speech, sound]), blank_penalty=8), len(speech) / 16_000
+    result, start = (
+        model.transcribe(np.concatenate([speech, sound]), blank_penalty=30, head="ctc"),
+        len(speech) / 16_000,
+    )
     beyond = [phone.confidence for phone in result.phones if phone.start > start + 1]
     assert beyond and max(beyond) <= 0.2 < max(phone.confidence for phone in result.phones)
     assert {note.label for note in result.notes if note.end > start + 1} == {"phones without speech"}

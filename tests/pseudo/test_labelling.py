@@ -71,7 +71,9 @@ def test_labels_point_at_the_pool_and_one_corrupt_file_costs_one_item(label, tmp
     assert report["kept_per"] < 10 and len(report["teachers"]) == 2 and set(report["thresholds"]) == {"aaa", "bbb"}
     assert not list(tmp_path.rglob("*.tar")) and "<svg" in (tmp_path / "report.html").read_text()
     cuts = list(CutSet.from_shar(in_dir=tmp_path / "train"))
-    assert {cut.id: cut.supervisions[0].text for cut in cuts} == labels(tmp_path) and len(cuts) < 29
+    assert {cut.id: cut.supervisions[0].text for cut in cuts} == labels(tmp_path) and 20 < len(cuts) == report["total"][
+        "kept"
+    ]
     assert "reference" not in cuts[0].supervisions[0].custom
     assert np.array_equal(cuts[-1].load_audio()[0], CutIndex(tmp_path / "train").audio(len(cuts) - 1))
 

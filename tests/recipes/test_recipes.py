@@ -51,6 +51,7 @@ def test_mini(folders, tmp_path):
 def test_a_stage_is_done_again_if_a_base_file_has_changed_or_a_shard_is_damaged(folders, tmp_path):
     for name in ("zipa", "egs", "local", "tools"):
         shutil.copytree(ROOT / name, tmp_path / "copy" / name)
+    shutil.copy(ROOT / ".python-version", tmp_path / "copy")
     miniatures.asterisk(tmp_path / "a b/download/asterisk")
     recipe, archive = tmp_path / "copy/egs/mini", tmp_path / "a b/data/train/recording.000000.tar"
     call(recipe / "prepare.sh", *folders, "--stop-stage", 2)

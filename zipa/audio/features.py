@@ -10,6 +10,8 @@ from zipa.audio import SAMPLE_RATE
 MEL_BINS = 80
 HOP = 160
 WINDOW = 400
+WINDOW_POWER = 0.85
+"""Kaldi's Povey window is a Hann window to this power."""
 FFT = 512
 MARGIN = (WINDOW - HOP) // 2
 PRE_EMPHASIS = 0.97
@@ -51,17 +53,14 @@ def _power_spectra(frames: np.ndarray) -> np.ndarray:
     frames = frames - frames.mean(1, keepdims=True)
     # The window is zero at its first sample, so that sample's missing predecessor does not matter.
     shaped = np.zeros((len(frames), FFT), np.float32)
-    shaped[:, 1:WINDOW] = (frames[:, 1:] - PRE_EMPHASIS * frames[:, :-1]) * (FFT * window()[1:])
+    shaped[:, 1:WINDOW] = (frames[:, 1:] - PRE_EMPHASIS * frames[:, :-1]) * (FFT * _window()[1:])
     spectra = np.fft.rfft(shaped, norm="forward")  # unless it normalises, NumPy converts to float64
     return np.square(spectra.real) + np.square(spectra.imag)
 
 
 @cache
-def window() -> np.ndarray:
-    """Kaldi's Povey window. It is rounded as Lhotse's is, which shows in quiet bands."""
-    angles = np.arange(WINDOW, dtype=np.float32) * np.float32(2 * np.pi / (WINDOW - 1))
-    hann = 0.5 - 0.5 * np.cos(angles, dtype=np.float64).astype(np.float32)
-    return (hann.astype(np.float64) ** 0.85).astype(np.float32)
+def _window() -> np.ndarray:
+    return (np.hanning(WINDOW) ** WINDOW_POWER).astype(np.float32)
 
 
 @cache

@@ -15,8 +15,8 @@ from zipa.audio.features import (
     MARGIN,
     PRE_EMPHASIS,
     WINDOW,
+    WINDOW_POWER,
     mel_filters,
-    window,
 )
 
 _FRAMES_AT_ONCE = 256
@@ -39,7 +39,7 @@ class Fbank(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         with torch.device("cpu"):  # these are not among the weights, so they must be real even in a meta model
-            self.register_buffer("window", torch.tensor(window()), persistent=False)
+            self.register_buffer("window", torch.hann_window(WINDOW, periodic=False) ** WINDOW_POWER, persistent=False)
             self.register_buffer("filters", torch.tensor(mel_filters()), persistent=False)
 
     @staticmethod

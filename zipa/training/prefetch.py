@@ -1,5 +1,6 @@
 """Loading batches ahead, in worker processes that are started again if one is killed."""
 
+import sys
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from zipa.data.sampler import BatchIndices
 from zipa.training.stopping import ignore_stop_signals
 
 MOST_DEATHS = 3
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+"""Forked workers start at once, and share the index of the data. Python's default would give each a copy."""
 _FORGOTTEN_AFTER_BATCHES = 100
 _DYING_SECONDS = 1.0
 """A worker's connections can break a moment before it is seen to have died."""
@@ -40,9 +43,15 @@ def prefetched(
     deaths = 0
     while True:
         loader = DataLoader(
-            batches, None, sampler=requests(), num_workers=workers, collate_fn=_unchanged, pin_memory=pin_memory,
+            batches,
+            batch_size=None,
+            sampler=requests(),
+            num_workers=workers,
+            collate_fn=_unchanged,
+            pin_memory=pin_memory,
             worker_init_fn=_leave_stopping_to_the_trainer,
-        )  # fmt: skip
+            multiprocessing_context=_START_METHOD if workers else None,
+        )
         try:
             with closing(_until_a_death(loader)) as deliveries:
                 for count, loaded in enumerate(deliveries):
