@@ -6,12 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import click
 import soundfile
 from material import joined, stand_in
+from timing import race
 
+import zipa
 from zipa import DEFAULT_MODEL
 from zipa.audio import SAMPLE_RATE
 from zipa.export.writing import to_icefall
@@ -38,21 +41,35 @@ def timed(title: str, *arguments: object, rounds: int = 1) -> str:
     return done.stdout
 
 
+def time_repeated_alignment(model: Path, audio: Path) -> None:
+    align = zipa.load(model).align
+    calls = {
+        "IPA": partial(align, audio, "pliz tɹaɪ əɡɛn"),
+        "English": partial(align, audio, "Please try again", "English"),
+    }
+    for kind, seconds in race(calls, rounds=15).items():
+        print(f"model.align again, 2 s, {kind}: {seconds:.3f} s")
+
+
 @click.command()
+@click.option("--config", "preset", default="cr-ctc-small")
 @click.option("--data", type=Path, help="Prepared speech. Default: noise.")
 @click.option("--minutes", default=60.0)
-def main(data: Path | None, minutes: float) -> None:
+def main(preset: str, data: Path | None, minutes: float) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        os.environ.update(HF_HUB_CACHE=name, HF_HUB_OFFLINE="1")
+        os.environ.update(HF_HUB_CACHE=name, HF_HUB_OFFLINE="1", ZIPA_CACHE=name)
         cached, commit = folder / f"models/{RELEASES[DEFAULT_MODEL].repository}".replace("/", "--"), "0" * 40
-        to_icefall(stand_in("cr-ctc-small", joined(data, 5)), cached / "snapshots" / commit)
+        to_icefall(stand_in(preset, joined(data, 5)), cached / "snapshots" / commit)
         (cached / "refs").mkdir()
         (cached / "refs/main").write_text(commit)
         soundfile.write(short := folder / "short.wav", joined(data, 2), SAMPLE_RATE)
 
         timed("zipa --help", "--help", rounds=5)
-        timed("zipa transcribe, 2 s", "transcribe", short, rounds=5)
+        for precision in ("fp32", "int8"):
+            timed(f"zipa transcribe, 2 s, {precision}, first use", "transcribe", "--precision", precision, short)
+            timed(f"zipa transcribe, 2 s, {precision}", "transcribe", "--precision", precision, short, rounds=5)
+        time_repeated_alignment(cached / "snapshots" / commit, short)
         if minutes:
             soundfile.write(long := folder / "long.flac", joined(data, 60 * minutes), SAMPLE_RATE)
             table = timed(f"zipa transcribe, {minutes:g} min", "transcribe", "--times", long)

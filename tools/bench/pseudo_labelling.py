@@ -1,6 +1,7 @@
 """From a folder of audio to filtered labels with four small teachers, beside four separate decodes and PanPhon."""
 
 import itertools
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ def main(data: Path | None, count: int) -> None:
     ends = np.cumsum(np.random.default_rng(0).uniform(4, 14, count))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        os.environ["ZIPA_CACHE"] = name
         (pool := folder / "pool").mkdir()
         for i, clip in enumerate(np.split(joined(data, ends[-1]), (ends[:-1] * SAMPLE_RATE).astype(int))):
             soundfile.write(pool / f"{i}.wav", clip, SAMPLE_RATE)

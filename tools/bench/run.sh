@@ -2,7 +2,7 @@
 # Usage: tools/bench/run.sh NAME [ARGUMENT...]
 # Time zipa beside a peer, in turns and in one process. NAME is one of this folder's scripts, without .py.
 set -euo pipefail
-extras=corpora
+extras=dev
 source "$(dirname "$0")/../env.sh"
 
 script=$root/tools/bench/${1:-}.py

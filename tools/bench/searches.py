@@ -1,4 +1,4 @@
-"""The searches alone, beside sherpa-onnx's, at ZIPA's sizes: 127 tokens, a joiner of 512, and 50 frames a second.
+"""The searches alone, beside sherpa-onnx's, at ZIPA's sizes: 127 tokens, a joiner of 512, and 50 frames a second, on one core.
 
 Both run the same ONNX decoder and joiner on the same frames, which a stand-in encoder looks up in a table. sherpa-onnx
 cannot search without running its encoder, so the time that it takes when told to search one frame is subtracted.
@@ -7,7 +7,6 @@ It has no CTC prefix beam search.
 zipa caches the decoder's outputs, so it is timed twice: with an empty cache, and with every context in it.
 """
 
-import argparse
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -15,18 +14,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 import onnx
-import onnxruntime
 import sherpa_onnx
 import torch
-from onnxruntime.quantization import quantize_dynamic
 from timing import Work, race, show
 from torch import Tensor, nn
 
 from zipa.audio import SAMPLE_RATE
+from zipa.backends.onnx import OnnxTransducerHead
 from zipa.ipa.tokens import BLANK, zipa_tokens
 from zipa.models.transducer import Transducer, TransducerConfig
+from zipa.onnx_runtime import Session
 from zipa.search.options import DecodeOptions
 from zipa.search.searcher import Searcher
 
@@ -69,7 +69,7 @@ def export(path: Path, function: Callable[..., object], inputs: dict[str, Tensor
     onnx.save(graph, path)
 
 
-def write_model(folder: Path, precision: str) -> np.ndarray:
+def write_model(folder: Path) -> np.ndarray:
     """Returns a table of CTC log probabilities that are as sure as the transducer's."""
     torch.manual_seed(0)
     head = Transducer(TransducerConfig(), 512, len(TOKENS)).eval().requires_grad_(False)
@@ -85,36 +85,14 @@ def write_model(folder: Path, precision: str) -> np.ndarray:
         export(folder / f"{name}.onnx", partial(encode, most_frames), features, ["out", "out_lens"])
     export(folder / "decoder.onnx", head.predict, {"y": torch.ones(3, 2, dtype=torch.long)}, ["decoder_out"])
     export(folder / "joiner.onnx", head.join, {"encoder_out": table[:3], "decoder_out": table[3:6]}, ["logit"])
-    if precision == "int8":
-        quantize_dynamic(folder / "joiner.onnx", folder / "joiner.onnx", ["MatMul"], reduce_range=True)
     TOKENS.save(folder / "tokens.txt")
     return head.join(table, torch.zeros(1)).log_softmax(1).numpy()
-
-
-def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(path, options)
-
-
-class OnnxHead:
-    context = 2
-
-    def __init__(self, folder: Path, threads: int) -> None:
-        self._decoder = open_session(folder / "decoder.onnx", threads)
-        self._joiner = open_session(folder / "joiner.onnx", threads)
-
-    def predict(self, contexts: np.ndarray) -> np.ndarray:
-        return self._decoder.run(["decoder_out"], {"y": contexts})[0]
-
-    def join(self, from_encoder: np.ndarray, from_decoder: np.ndarray) -> np.ndarray:
-        return self._joiner.run(["logit"], {"encoder_out": from_encoder, "decoder_out": from_decoder})[0]
 
 
 def encoded(folder: Path, durations: list[float]) -> list[np.ndarray]:
     lengths = np.array([round(2 * FRAME_RATE * seconds) for seconds in durations])
     features = np.zeros((len(lengths), lengths.max(), 80), np.float32)
-    frames, counts = open_session(folder / "encoder.onnx", 1).run(None, {"x": features, "x_lens": lengths})
+    frames, counts = Session(folder / "encoder.onnx")(features, lengths)
     return [own[:count].copy() for own, count in zip(frames, counts, strict=True)]
 
 
@@ -125,8 +103,14 @@ def with_features(peer: Any, durations: list[float]) -> list[Any]:
     return streams
 
 
-def compare_transducers(folder: Path, method: str, threads: int, rounds: int) -> None:
-    new_searcher = partial(Searcher, TOKENS, DecodeOptions(method), "transducer", OnnxHead(folder, threads))
+def compare_transducers(folder: Path, method: str, rounds: int) -> None:
+    new_searcher = partial(
+        Searcher,
+        TOKENS,
+        DecodeOptions(method),
+        "transducer",
+        OnnxTransducerHead(folder / "decoder.onnx", folder / "joiner.onnx"),
+    )
     searcher = new_searcher()
 
     def search_afresh(chunks: list[np.ndarray]) -> None:
@@ -135,7 +119,7 @@ def compare_transducers(folder: Path, method: str, threads: int, rounds: int) ->
     files = [str(folder / name) for name in ("decoder.onnx", "joiner.onnx", "tokens.txt")]
     peer, idle_peer = (
         sherpa_onnx.OfflineRecognizer.from_transducer(
-            str(folder / encoder), *files, num_threads=threads, decoding_method=PEER_METHODS[method]
+            str(folder / encoder), *files, num_threads=1, decoding_method=PEER_METHODS[method]
         )
         for encoder in ("encoder.onnx", "one-frame.onnx")
     )
@@ -166,14 +150,15 @@ def time_ctc(log_probs: np.ndarray, rounds: int) -> None:
         show(f"CTC, {title}", "s of audio/s", rates)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--precision", choices=("fp32", "int8"), default="fp32", help="of the joiner")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
+@click.command()
+@click.option("--rounds", default=5)
+def main(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        ctc_table = write_model(Path(scratch), arguments.precision)
-        for each in PEER_METHODS:
-            compare_transducers(Path(scratch), each, arguments.threads, arguments.rounds)
-    time_ctc(ctc_table, arguments.rounds)
+        ctc_table = write_model(Path(scratch))
+        for method in PEER_METHODS:
+            compare_transducers(Path(scratch), method, rounds)
+    time_ctc(ctc_table, rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,7 +9,7 @@ _HOP, _PAUSE_HOPS, _SHORTEST_SECONDS = 160, 20, 4
 
 
 def cut_at_pauses(waveform: np.ndarray) -> list[int]:
-    """Each piece ends in the quietest 200 ms that leave it 4 to 20 s long."""
+    """Each segment ends in the quietest 200 ms that leave it 4 to 20 s long."""
     end, shortest, longest = (
         len(waveform) // _HOP * _HOP,
         _SHORTEST_SECONDS * SAMPLE_RATE,

@@ -56,8 +56,8 @@ def to_be_copied(name: str, waveform: np.ndarray) -> Excerpt:
     return Excerpt(TO_BE_COPIED, layout, 0.0, layout.seconds)
 
 
-def pieces(whole: Clip, cutting: str) -> Iterator[Clip]:
-    """A recording of over 20 s is cut up. Each piece remembers its place in it."""
+def segments(whole: Clip, cutting: str) -> Iterator[Clip]:
+    """A recording of over 20 s is cut up. Each segment remembers its place in it."""
     cut, waveform = whole
     edges = cut_at_random(waveform, cut.id.encode()) if cutting == "random" else cut_at_pauses(waveform)
     if len(edges) == 2:

@@ -20,7 +20,7 @@ from zipa.data.spans import Span
 from zipa.errors import AudioError
 from zipa.files import digest, stored_path
 from zipa.pseudo import version_1
-from zipa.pseudo.clips import CLIPS_PER_SHARD, Clip, Clips, PoolShard, Unreadable, pieces, state_of, to_be_copied
+from zipa.pseudo.clips import CLIPS_PER_SHARD, Clip, Clips, PoolShard, Unreadable, segments, state_of, to_be_copied
 
 _WHOLE_UP_TO_SECONDS = 24
 """The longest cut that a student takes by default. A longer one is cut up, unless it has a transcript."""
@@ -66,7 +66,7 @@ class _Group:
                 yield Unreadable(cut.id, cut.language, str(error))
                 continue
             is_too_long = cut.seconds > _WHOLE_UP_TO_SECONDS and not cut.reference
-            yield from pieces(clip, self.cutting) if is_too_long else [clip]
+            yield from segments(clip, self.cutting) if is_too_long else [clip]
 
     def _content_of(self, cut: Cut) -> object:
         audio, names = cut.audio, [os.path.relpath(path, self.base) for path in _files_of(cut)]

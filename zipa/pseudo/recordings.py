@@ -23,7 +23,7 @@ from zipa.escaping import as_utf8
 from zipa.files import digest
 from zipa.ipa.languages import UNKNOWN, language_code
 from zipa.pseudo import version_1
-from zipa.pseudo.clips import CLIPS_PER_SHARD, Clip, Clips, PoolShard, Unreadable, pieces, state_of, to_be_copied
+from zipa.pseudo.clips import CLIPS_PER_SHARD, Clip, Clips, PoolShard, Unreadable, segments, state_of, to_be_copied
 
 _FILES_PER_SHARD = 100
 _NOT_LANGUAGES = {"wav", "ogg", "raw", "dev", "val", "all", "new", "old", "mic"}
@@ -43,7 +43,7 @@ def _clips(recordings: Iterable[_Recording], cutting: str) -> Clips:
         except AudioError as error:
             yield Unreadable(recording.name, recording.language, str(error))
         else:
-            yield from pieces(whole, cutting)
+            yield from segments(whole, cutting)
 
 
 def _decoded(recording: _Recording) -> Clip:

@@ -49,27 +49,27 @@ def label_shard(
     shard: PoolShard, stored: StoredShard, teachers: Sequence[Teacher], load: Callable[[Teacher], Transcriber]
 ) -> None:
     """Read the shard's audio, and run the teachers on what they have not heard before."""
-    heard = [_Hypotheses(shard, stored, teacher) for teacher in teachers]
+    by_teacher = [_Hypotheses(shard, stored, teacher) for teacher in teachers]
 
-    def listen(chosen: list[_Hypotheses]) -> Listing:
+    def run_teachers(chosen: list[_Hypotheses]) -> Listing:
         listing = Listing([], [], Report())
 
-        def unheard() -> Iterator[Request[str]]:
+        def new_clips() -> Iterator[Request[str]]:
             for name, clip in _listed(shard, stored, listing):
-                lacking = [own for own in heard if not own.has(name, clip)]
+                lacking = [own for own in by_teacher if not own.has(name, clip)]
                 if any(own in chosen for own in lacking):
                     yield Request(name, [clip.waveform])
 
-        for name, results in _transcribe([load(own.teacher) for own in chosen], unheard()):
+        for name, results in _transcribe([load(own.teacher) for own in chosen], new_clips()):
             for own, hypothesis in zip(chosen, results, strict=True):
                 own.by_digest.setdefault(name, hypothesis)
         return listing
 
     # A teacher that has heard the shard before is loaded only if some of the audio turns out to be new to it.
-    listing = listen([own for own in heard if not (own.by_digest or own.inherited)])
-    if behind := [own for own in heard if not own.by_digest.keys() >= set(listing.heard)]:
-        listing = listen(behind)
-    for own in heard:
+    listing = run_teachers([own for own in by_teacher if not (own.by_digest or own.inherited)])
+    if behind := [own for own in by_teacher if not own.by_digest.keys() >= set(listing.heard)]:
+        listing = run_teachers(behind)
+    for own in by_teacher:
         stored.add(own.teacher, own.by_digest)
     listing.state = shard.state
     listing.copies_state, listing.copies_checksum = _state_of_copies(stored), _checksum_of_copies(stored)

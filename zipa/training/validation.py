@@ -34,8 +34,8 @@ def validate(model: PhoneModel, dev: CutIndex, precision: str, world: World) -> 
     transcriber = Transcriber(TorchBackend(model, world.device, precision))
     own = (row for row in range(world.rank, len(dev), world.size) if dev.label(row))
     results = transcripts_of(transcriber, own, dev.audio)
-    heard = {row: ranked[0].text for row, ranked in results if not isinstance(ranked, AudioError)}
-    texts = dict(sorted(item for part in world.gather(heard) for item in part.items()))
+    own_texts = {row: ranked[0].text for row, ranked in results if not isinstance(ranked, AudioError)}
+    texts = dict(sorted(item for part in world.gather(own_texts) for item in part.items()))
     if not world.leads:
         return None
     if lost := [cut.id for row, cut in enumerate(dev) if cut.label and row not in texts]:
