@@ -1,4 +1,4 @@
-"""The linguists' commands, where Python lacks what Windows lacks, and PanPhon was installed without its dependencies."""
+"""The linguists' commands, without the calls that Windows lacks, and without some of PanPhon's dependencies."""
 
 import sys
 

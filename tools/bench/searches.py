@@ -1,4 +1,4 @@
-"""The searches alone, beside sherpa-onnx's, at ZIPA's sizes: 127 tokens, a joiner of 512, and 50 frames a second, on one core.
+"""The searches alone, beside sherpa-onnx's on one core, at ZIPA's sizes: 127 tokens, a joiner of 512, and 50 Hz.
 
 Both run the same ONNX decoder and joiner on the same frames, which a stand-in encoder looks up in a table. sherpa-onnx
 cannot search without running its encoder, so the time that it takes when told to search one frame is subtracted.
