@@ -7,7 +7,7 @@ from fieldwork import record, take
 
 ELSEWHERE = """
 import os, signal, sys, types
-import torch, torch.utils.data, filelock, numba
+import torch, torch.utils.data, filelock, numba, platformdirs
 
 for name in "sched_getaffinity fork getuid geteuid killpg setsid link symlink pread".split():
     delattr(os, name)
