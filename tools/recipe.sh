@@ -31,7 +31,7 @@ begin() {
   exp_dir=$(realpath -m -- "${exp_dir:-$root/exp/$name}")
   export ZIPA_ENV=$env ZIPA_CACHE=${ZIPA_CACHE:-$data_dir/.cache}
   if declare -F choose_extras >/dev/null; then choose_extras; fi # a recipe's function, which may set $extras
-  extras=corpora${extras:+,$extras}
+  extras=corpora,japanese${extras:+,$extras}
   source "$root/tools/env.sh"
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zipa.errors import ZipaError
 
-EXTRA_WITH = {"pyarrow": "corpora", "scipy": "corpora", "transformers": "transformers"}
+EXTRA_WITH = {"janome": "japanese", "pyarrow": "corpora", "scipy": "corpora", "transformers": "transformers"}
 _WITHOUT_DEPENDENCIES = "panphon", "epitran"
 """`setup.cfg` says why."""
 

@@ -17,10 +17,6 @@ option --pool true "false skips VoxLingua107 and MMS ulab v2, which only noisy s
 option --tokens zipa "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
 list_option --model "fetch this released model, for train.sh --model or --teacher"
 
-choose_extras() {
-  [[ -z $sources ]] || extras=transformers # for CharsiuG2P
-}
-
 begin "$@"
 [[ $test_only$corrections$pool$powsm =~ ^(true|false){4}$ ]] ||
   refuse "--test-only, --corrections, --pool and --powsm take true or false"
@@ -46,6 +42,8 @@ from_release() {
 # Each corpus is a folder named after its reader: commonvoice, librispeech, aishell, fleurs, mls_<language>, openslr*.
 from_sources() {
   local folder name options parts=() dev=()
+  source "$root/local/espeak.sh"
+  ! in_range 1 || fetch_espeak
   for folder in "$(realpath -- "$sources")"/{commonvoice,librispeech,aishell,fleurs,mls_*,openslr*}; do
     [[ -d $folder ]] || continue
     name=${folder##*/} options=(--paper-filters "${style[@]}" ${lexicons:+--lexicons "$lexicons"})

@@ -21,6 +21,9 @@ begin "$@"
 stage 0 "download the prompts" "$download_dir/asterisk" -- \
   "$root/local/download_asterisk.sh" "$download_dir/asterisk"
 
+source "$root/local/espeak.sh"
+! in_range 1 && ! in_range 3 || fetch_espeak
+
 if [[ -z $setting ]]; then
   stage 1 "clean the text, convert it to IPA, write Lhotse Shar" "$data_dir/train" "$download_dir/asterisk" -- \
     zipa prepare asterisk "$download_dir/asterisk" --out "$data_dir" --withhold "$withhold"

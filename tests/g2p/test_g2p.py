@@ -1,13 +1,16 @@
 import random
+from importlib.metadata import version
 
 import epitran
 import pytest
 import torch
 
 from zipa.errors import LabelError, ZipaError
-from zipa.g2p import methods
 from zipa.g2p.choice import Converters
 from zipa.g2p.converter import Converter
+from zipa.g2p.dictionaries import Lexicon
+from zipa.g2p.epitran_rules import Epitran
+from zipa.g2p.method import Pronunciation
 from zipa.ipa.languages import language_code
 
 
@@ -20,12 +23,12 @@ from zipa.ipa.languages import language_code
     ],
 )
 def test_apostrophes_stay_in_their_words_and_digits_are_read(language, text, ipa):
-    assert Converters()[language]([text]) == [ipa]
+    assert Converters(["eng=cmudict", "epitran"])[language]([text]) == [ipa]
 
 
 @pytest.mark.parametrize(
     ("language", "text"),
-    [("eng", "zzxqj"), ("eng", "3.5"), ("eng", "5%"), ("eng", "007"), ("rus", "так taxi"), ("kab", "2"), ("zzz", "a")],
+    [("eng", "3/4"), ("eng", "St. Paul"), ("eng", "007"), ("deu", "am 3. Mai"), ("rus", "так γάτα"), ("kab", "2"), ("zzz", "a")],
 )
 def test_what_cannot_be_converted_is_refused_not_left_out(language, text):
     assert isinstance(Converters()[language]([text])[0], LabelError)
@@ -36,34 +39,33 @@ def test_each_word_is_converted_once_by_the_first_method_that_knows_it(tmp_path)
 
     def rules(words):
         asked.extend(words)
-        return {word: word.upper() for word in words}
+        return {word: Pronunciation(word.replace("two", "tu")) for word in words}
 
     rules.name = "rules"
     (tmp_path / "words.tsv").write_text("\ufeffOne\tw ʌ n,wɒn\r\none\twʌn\r\n")
-    converter = Converter("eng", [methods.Lexicon(tmp_path / "words.tsv"), rules])
-    assert converter(["One two, two.", "ONE"]) + converter(["(two) six"]) == ["wʌn TWO TWO", "wʌn", "TWO SIX"]
+    converter = Converter("eng", [Lexicon(tmp_path / "words.tsv"), rules])
+    assert converter(["One two, two.", "ONE"]) + converter(["(two) six"]) == ["wʌn tu tu", "wʌn", "tu six"]
     assert asked == ["two", "six"]
 
 
 @pytest.mark.parametrize("code", ["deu-Latn", "fra-Latn", "rus-Cyrl", "hin-Deva", "vie-Latn", "ara-Arab"])
 def test_our_use_of_epitran_s_rules_equals_its_own(code):
-    rules, method = epitran.Epitran(code), methods.Epitran([code])
+    rules, method = epitran.Epitran(code), Epitran([code])
     random.seed(0)
     spellings = [spelling for spelling in rules.epi.g2p if method([spelling]) and not set(spelling) & set("'’")]
     words = ["".join(random.choices(spellings, k=random.randint(1, 7))).title() for _ in range(300)]
-    assert method(words) == {word: ipa for word in words if (ipa := rules.transliterate(word))}
+    assert method(words) == {word: Pronunciation(ipa) for word in words if (ipa := rules.transliterate(word))}
 
 
 def test_the_choice_is_made_for_each_language():
     converters = Converters(["German=epitran:deu-Latn-nar", "fr=charsiu:fra-qu"], model="here")
-    names = [converters[language].name for language in ("deu", "fra", "eng", "srp", "cmn", "ell")]
+    names = [converters[language].name for language in ("deu", "fra", "yor", "tts")]
+    epitran_version = version("epitran")
     assert names == [
-        "epitran:deu-Latn-nar",
+        f"epitran:deu-Latn-nar@{epitran_version}",
         "charsiu:fra-qu@here",
-        "cmudict",
-        "epitran:srp-Cyrl/srp-Latn",
-        "charsiu:zho-s@here",
-        "charsiu:gre@here",
+        f"epitran:yor-Latn@{epitran_version}",
+        "charsiu:tts@here",
     ]
     for choice in ("epitran", "epitran:eng-Latn", "epitram"):
         with pytest.raises(ZipaError):
@@ -95,12 +97,12 @@ def test_charsiu_s_bytes_are_byt5_s(tmp_path):
         model(**inputs, labels=targets).loss.backward()
         optimiser.step()
     model.save_pretrained(tmp_path)
-    assert Converters(model=str(tmp_path))["ell"](["Ναι, γάτα"]) == ["ne ˈɣata"]
+    assert Converters(["charsiu"], model=str(tmp_path))["ell"](["Ναι, γάτα"]) == ["ne ˈɣata"]
 
 
 def test_language_codes():
-    names = "English en en_us zh-CN Chinese cmn_hans_cn sv-SE german ger fil yue anal1239 tusom".split()
+    names = "English en en_us zh-CN zh-HK Chinese cmn_hans_cn sv-SE german ger fil yue anal1239 tusom".split()
     assert (
         list(map(language_code, [*names, None]))
-        == "eng eng eng cmn cmn cmn swe deu deu fil yue anal1239 tusom und".split()
+        == "eng eng eng cmn yue cmn cmn swe deu deu fil yue anal1239 tusom und".split()
     )

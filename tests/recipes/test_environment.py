@@ -45,7 +45,7 @@ def test_only_prepare_installs_and_only_once_however_many_start(copy):
     for process in [script(copy, "prepare.sh", "--recipe", "phonetic_xeus") for _ in range(3)]:
         finish(process)
     (line,) = (line for line in installs(copy).splitlines() if "--editable" in line)
-    assert line.endswith("[corpora,transformers]")
+    assert line.endswith("[corpora,japanese,transformers]")
     finish(script(copy, "train.sh", "--recipe", "phonetic_xeus"))
     assert not installs(copy)
 

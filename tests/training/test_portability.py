@@ -13,7 +13,7 @@ for name in "sched_getaffinity fork getuid geteuid killpg setsid link symlink pr
     delattr(os, name)
 for name in "SIGUSR1", "SIGHUP", "setitimer":
     delattr(signal, name)
-sys.modules.update(dict.fromkeys("fcntl resource editdistance munkres unicodecsv pyarrow".split()))
+sys.modules.update(dict.fromkeys("fcntl resource editdistance munkres pyarrow".split()))
 
 class Windows(types.ModuleType):
     platform = "win32"

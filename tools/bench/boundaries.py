@@ -21,7 +21,7 @@ def edges(phones: list[Interval] | list[Phone]) -> np.ndarray:
 
 def placed(model: Recogniser, audio: Path, audited: list[Interval]) -> np.ndarray:
     """Each audited phone is given as a word, because some are two letters with no tie bar."""
-    return edges(model.align(audio, " ".join(phone.label.replace(" ", "") for phone in audited)).words)
+    return edges(model.align(audio, " ".join(phone.label.replace(" ", "") for phone in audited), ipa=True).words)
 
 
 @click.command()

@@ -9,7 +9,7 @@ from timing import race, show
 from zipa.corpora.prepare import CUTS_PER_SHARD
 from zipa.files import read_text
 from zipa.g2p.converter import Converter
-from zipa.g2p.methods import Epitran
+from zipa.g2p.epitran_rules import Epitran
 
 
 @click.command()

@@ -31,6 +31,19 @@ run_commands_option = click.option(
     help="Run the shell commands that a Kaldi wav.scp or a Lhotse manifest has as audio.",
 )
 
+notation_option = click.option(
+    "--notation",
+    multiple=True,
+    metavar="MARK=MEANING",
+    help="How to read a mark that has several uses, such as question=glottal or letters=americanist. Repeatable.",
+)
+g2p_option = click.option(
+    "--g2p",
+    multiple=True,
+    metavar="[LANGUAGE=]METHOD,...",
+    help="lexicon:FILE, letters:FILE, espeak, epitran, cmudict or charsiu. Default: the best that was measured.",
+)
+
 model_option = click.option("--model", required=True, help="A folder, a checkpoint file, or a released name.")
 tokens_option = click.option("--tokens", type=FILE, help="A checkpoint file's token list, if none lies beside it.")
 precision_option = click.option(
@@ -64,5 +77,5 @@ scoring_options = together(
         default="default",
         help="zipa and prism reproduce those papers' scorers.",
     ),
-    click.option("--keep-tones", is_flag=True, help="Score tones as part of their phones."),
+    click.option("--keep-tones", is_flag=True, help="Score tones. decode always does if model and references have them."),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import zipa
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, run_commands_option, tokens_option
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, g2p_option, notation_option, run_commands_option, tokens_option
 from zipa.errors import UNREADABLE, Status
 
 
@@ -17,6 +17,8 @@ from zipa.errors import UNREADABLE, Status
 @click.option("--tier", "tiers", multiple=True, help="The TextGrid or ELAN tier to learn from. Repeatable.")
 @click.option("--language", help="The transcripts are ordinary text in this language, not IPA.")
 @click.option("--ipa", is_flag=True, help="They are IPA, whatever their language or their column is called.")
+@g2p_option
+@notation_option
 @click.option("--max-steps", type=COUNT, help="Default: enough to hear the data 30 times, from 200 to 20,000.")
 @run_commands_option
 @device_option
@@ -29,6 +31,8 @@ def finetune(
     tiers: tuple[str, ...],
     language: str | None,
     ipa: bool,
+    g2p: tuple[str, ...],
+    notation: tuple[str, ...],
     max_steps: int | None,
     run_commands: bool,
     device: str,
@@ -40,16 +44,17 @@ def finetune(
     """
     from zipa.console import log
     from zipa.corpora.base import Hints
-    from zipa.corpora.own.annotated import find_annotations
+    from zipa.g2p.choice import Converters
+    from zipa.ipa.notation import Notation
     from zipa.models.location import model_places
     from zipa.models.store import open_model
     from zipa.training import adaptation
 
     adaptation.check_folder(exp_dir, [source, *model_places(model), *filter(None, [tokens])])
     opened = open_model(model, tokens)
-    is_ipa = ipa or (not language and bool(find_annotations(source)))
-    hints = Hints(language, is_ipa, tiers, run_commands, ignored=(exp_dir / "data",))
-    report = adaptation.prepare_data(source, hints, exp_dir)
+    language = language or ("und" if g2p else None)  # a user's own table needs no language
+    hints = Hints(language, ipa, tiers, run_commands, (exp_dir / "data",), Notation.of(notation))
+    report = adaptation.prepare_data(source, hints, Converters(g2p), exp_dir)
     log.info("%s; see %s", report.summary(), exp_dir / "data/report.json")
     settings = [*overrides, *([f"max_steps={max_steps}"] if max_steps else [])]
     if not (outcome := adaptation.adapt(opened, exp_dir, settings, device)):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from zipa.cli.common import EXISTING, FILE, OUT_FOLDER, scoring_options
+from zipa.cli.common import EXISTING, FILE, OUT_FOLDER, notation_option, scoring_options
 from zipa.errors import Status, ZipaError, some
 
 
@@ -14,22 +14,28 @@ from zipa.errors import Status, ZipaError, some
 @click.argument("hyp", type=FILE)
 @click.option("--languages", type=FILE, help="Lines of id and language, for a score for each language.")
 @scoring_options
+@notation_option
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
-def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tones: bool, as_json: bool) -> int:
+def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tones: bool, notation: tuple[str, ...], as_json: bool) -> int:
     """Compare two files whose lines are an id, then IPA."""
     from zipa.console import log
     from zipa.files import to_json
     from zipa.formats.transcripts import LANGUAGE_HEADING, read_table
+    from zipa.ipa.notation import Notation, change_lines
+    from zipa.scoring.matching import under_reference_ids
     from zipa.scoring.score import Comparison
     from zipa.scoring.tables import score_table
 
-    comparison = Comparison(read_table(ref), read_table(hyp), protocol, keep_tones)
+    references = read_table(ref)
+    hypotheses = under_reference_ids(read_table(hyp), references)
+    comparison = Comparison(references, hypotheses, protocol, keep_tones, Notation.of(notation))
     if len(comparison.missing) == len(comparison.ids):
         raise ZipaError(f"{hyp} has none of the ids in {ref}, such as {some(comparison.missing, 3)}")
     scores = comparison.scores(read_table(languages, LANGUAGE_HEADING) if languages else None)
     click.echo(to_json(scores) if as_json else score_table(scores) + "\n", nl=False)
+    for line in change_lines(scores["rewritten"], "normalised before scoring"):
+        log.warning("%s", line)
     notes = {
-        "normalised before scoring": [f"{rule} ×{count}" for rule, count in scores["rewritten"].items()],
         "not IPA, scored as phones" if protocol == "default" else "unknown to PanPhon, skipped": [
             f"{symbol} ×{count}" for symbol, count in scores["unknown_symbols"].items()
         ],

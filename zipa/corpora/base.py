@@ -10,6 +10,7 @@ import numpy as np
 from zipa.data.provenance import Source
 from zipa.data.spans import Span
 from zipa.errors import LabelError, ZipaError, some
+from zipa.ipa.notation import GUESSED, Notation
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Hints:
     """A Kaldi folder's `wav.scp`, or a Lhotse manifest, may run shell commands."""
     ignored: tuple[Path, ...] = ()
     """Folders not to search: those that the command writes to."""
+    notation: Notation = GUESSED
 
     def language_or(self, found: str | None, origin: object, ipa: bool = False) -> str:
         """The language in the files, or else the user's. Only IPA can do without one."""
@@ -83,6 +85,10 @@ class Corpus:
     """Utterances from one recording come together, so that it is decoded once."""
     places: Sequence[Path] = ()
     """Files and folders that it reads, if they can lie outside its own folder."""
+    languages: Sequence[str] = ()
+    """Those whose text will need G2P, where that is known before the items are read."""
+    is_own: bool = False
+    """A user's corpus, whose IPA may have notes and field marks. A public corpus's IPA is taken as it is."""
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from zipa.data.splits import is_training
 from zipa.errors import LabelError
 from zipa.files import digest
 from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
+from zipa.ipa.notation import GUESSED, Notation
 from zipa.ipa.powsm import powsm_label
 from zipa.ipa.symbols import describe
 
@@ -30,9 +31,11 @@ class Labelling:
     """Write the training speech that has no usable transcript, without labels, and nothing else."""
     powsm: bool = False
     """Give training and dev labels POWSM's style."""
+    notation: Notation = GUESSED
 
     def described(self) -> dict[str, Any]:
-        return asdict(self) | {"style": {"ties": self.style.ties, "tones": self.style.tones}}
+        notation = {mark: meaning for mark, meaning in asdict(self.notation).items() if meaning}
+        return asdict(self) | {"style": {"ties": self.style.ties, "tones": self.style.tones}, "notation": notation}
 
     def restyled(self, ipa: str, language: str, split: str) -> str:
         return powsm_label(ipa, language) if self.powsm and split.startswith(("train", "dev")) else ipa

@@ -17,6 +17,7 @@ from zipa.corpora.base import Audio, Corpus, Deferred, Dropped, Utterance
 from zipa.corpora.drafts import Outcome, Task, Work, drafting
 from zipa.corpora.labelling import Labelling
 from zipa.corpora.leaks import without_held_out
+from zipa.corpora.transcripts import Spoken, name_changes_and_losses, spoken_in
 from zipa.data.digests import bytes_digest, file_digest, waveform_digest
 from zipa.data.manifests import Supervision
 from zipa.data.shar import ShardWriter, member_name
@@ -41,11 +42,15 @@ def prepare(
     """Write the splits, `corpus.json` and `report.json`. A `split` overrides the corpus's own."""
     report = Report()
     output.protect(corpus.places)
+    for language in corpus.languages:  # so that what is not installed stops the command at once
+        g2p[language_code(language)]
     with drafting(output, jobs, split) as drafts:
-        tasks = (_task(group, labelling, g2p) for group in _groups(corpus, split, labelling.pool, report))
+        tasks = (_task(group, labelling, g2p, corpus.is_own) for group in _groups(corpus, split, labelling.pool, report))
         written = without_held_out(drafts.write(tasks), drafts, output.folder)
         methods = {language: converter.name for language, converter in sorted(g2p.used.items())}
         drafts.publish(written, corpus.sources, report, {"g2p": methods, "labelling": labelling.described()})
+    if not labelling.pool:
+        name_changes_and_losses(report)
     return report
 
 
@@ -83,18 +88,11 @@ def _groups(corpus: Corpus, only_split: str | None, pool: bool, report: Report) 
     yield from (group.utterances for group in groups.values())
 
 
-def _task(utterances: list[Utterance], labelling: Labelling, g2p: Converters) -> Task:
-    unconverted = defaultdict(list)
-    for utterance in utterances:
-        if utterance.ipa is None:
-            unconverted[utterance.language].append(utterance)
-
+def _task(utterances: list[Utterance], labelling: Labelling, g2p: Converters, is_own: bool) -> Task:
     def work() -> Work:
-        converted: dict[str, str | LabelError] = {}
-        for language, group in unconverted.items():
-            converted.update(zip((u.id for u in group), g2p[language]([u.text for u in group]), strict=True))
-        return partial(_write, utterances, converted, labelling)
+        return partial(_write, utterances, spoken_in(utterances, g2p, labelling.notation, is_own), labelling)
 
+    unconverted = dict.fromkeys(utterance.language for utterance in utterances if utterance.ipa is None)
     states = {audio: _state(audio) for audio in dict.fromkeys(utterance.audio for utterance in utterances)}
     described = [(u.id, u.language, states[u.audio], u.text, u.ipa, u.speaker, u.span) for u in utterances]
     key = digest(described, labelling, [g2p[language].name for language in unconverted])
@@ -118,7 +116,7 @@ class _Decoded(NamedTuple):
 
 def _write(
     utterances: list[Utterance],
-    converted: dict[str, str | LabelError],
+    spoken: list[Spoken],
     labelling: Labelling,
     manifest: Path,
     archive: Path,
@@ -126,9 +124,8 @@ def _write(
     report = Report()
     decoded: _Decoded | None = None
     with ShardWriter(manifest, archive) as writer:
-        for utterance in utterances:
+        for utterance, (ipa, changes) in zip(utterances, spoken, strict=True):
             try:
-                ipa = converted[utterance.id] if utterance.ipa is None else utterance.ipa
                 label = labelling.stored_label(
                     utterance.id, ipa, utterance.language, utterance.split, given=utterance.ipa is not None
                 )
@@ -142,6 +139,8 @@ def _write(
                 report.drop(utterance.language, utterance.id, UNREADABLE, str(error))
             else:
                 written = {"orthographic": utterance.text} if utterance.text and label.text else {}
+                if utterance.ipa is not None and "original" in label.custom:
+                    written["original"] = utterance.ipa
                 supervision = Supervision(
                     utterance.id,
                     text=label.text,
@@ -150,7 +149,7 @@ def _write(
                     custom=label.custom | written,
                 )
                 writer.add(supervision, waveform, _origins(utterance, decoded, len(waveform) / SAMPLE_RATE))
-                report.keep(utterance.language, len(waveform) / SAMPLE_RATE, label.changes)
+                report.keep(utterance.language, len(waveform) / SAMPLE_RATE, changes + label.changes)
     return Outcome(report, report.total().kept)
 
 

@@ -1,10 +1,11 @@
 """Every reader, by the name that `zipa prepare` knows it by."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from zipa.corpora.base import Corpus, Hints, required
+from zipa.corpora.base import Corpus, Hints, Utterance, required
 from zipa.corpora.benchmarks import english, multilingual, prism
 from zipa.corpora.own import annotated, kaldi, manifests, table
 from zipa.corpora.sources import asterisk, fillets, openslr, read_speech
@@ -24,12 +25,19 @@ def _read_any(root: Path, hints: Hints) -> Corpus:
     return required(fitting, "Kaldi data, Lhotse manifests, TextGrid or ELAN files, or table", root)[0](root, hints)
 
 
+def _read_own(read: Reader, root: Path, hints: Hints) -> Corpus:
+    corpus = read(root, hints)
+    items = list(corpus.items)
+    languages = {item.language for item in items if isinstance(item, Utterance) and item.ipa is None}
+    return replace(corpus, items=items, languages=sorted(languages), is_own=True)
+
+
 READERS: dict[str, Reader] = {
-    "auto": _read_any,
-    "kaldi": kaldi.read_kaldi,
-    "lhotse": manifests.read_manifests,
-    "table": table.read_tables,
-    "annotated": annotated.read_annotated,
+    "auto": partial(_read_own, _read_any),
+    "kaldi": partial(_read_own, kaldi.read_kaldi),
+    "lhotse": partial(_read_own, manifests.read_manifests),
+    "table": partial(_read_own, table.read_tables),
+    "annotated": partial(_read_own, annotated.read_annotated),
     "asterisk": asterisk.read_asterisk,
     "fillets": fillets.read_fillets,
     "commonvoice": read_speech.read_common_voice,

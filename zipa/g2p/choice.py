@@ -3,22 +3,28 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from zipa.console import log
 from zipa.errors import ZipaError, unknown
+from zipa.g2p.charsiu import CHARSIU_MODEL, TAGS, Charsiu, charsiu_tag
 from zipa.g2p.converter import Converter
-from zipa.g2p.epitran_rules import epitran_tables
-from zipa.g2p.methods import CHARSIU_MODEL, Charsiu, CmuDict, Epitran, Lexicon, Method
-from zipa.ipa.languages import language_code
+from zipa.g2p.dictionaries import CmuDict, Letters, Lexicon, NotIpa
+from zipa.g2p.epitran_rules import Epitran, epitran_tables
+from zipa.g2p.espeak import Espeak, NoVoice, default_voice
+from zipa.g2p.measured import measured
+from zipa.g2p.method import Method, Unavailable
+from zipa.g2p.readings import READERS, Reading
+from zipa.ipa.languages import language_code, language_name
 
-# Where a language has several tags, the first is its default.
-_CHARSIU_TAGS = """
-ady afr amh ang ara arg arm-e arm-w aze bak bel bos bul bur cat cze dan dut egy eng-us eng-uk enm epo est eus fas fin
-fra fra-qu geo ger gle glg grc gre hbs-latn hbs-cyrl hin hun ice ido ina ind isl ita jpn kaz khm kor kur lat-clas
-lat-eccl lit ltz mac mlt mri msa nan nob ori pap pol por-bz por-po ron rus san slk slo slv sme snd spa spa-latin spa-me
-sqi srp swa swe syc tam tat tgl tha tts tuk tur uig ukr urd uzb vie-n vie-c vie-s wel-nw wel-sw yue zho-s zho-t
-""".split()
+_METHODS = ("lexicon", "letters", "cmudict", "espeak", "epitran", *READERS, "charsiu")
+_OWN_METHODS = {"eng": "cmudict", "cmn": "pinyin", "yue": "jyutping", "jpn": "kana"}
 _ROMANISED_OR_KANA = ("cmn", "yue", "nan", "jpn")
 """Epitran's tables for these do not read their usual scripts."""
-_METHODS = ("lexicon", "cmudict", "epitran", "charsiu")
+_SAME_LANGUAGE = {
+    "arb": "ara", "azj": "aze", "ekk": "est", "khk": "mon", "lvs": "lav", "nor": "nob", "npi": "nep", "ory": "ori",
+    "pbu": "pus", "pes": "fas", "swh": "swa", "tgl": "fil", "uzn": "uzb", "zsm": "msa", "kur": "kmr",
+}  # fmt: skip
+_EPITRAN_NAMES = {"bos": "hrv", "fil": "tgl", "hbs": "srp", "nep": "npi", "pus": "pbu"}
+_POOR_PFER = 8.0
 
 
 class Converters:
@@ -36,53 +42,101 @@ class Converters:
         """
         self._lexicons, self._model = lexicons, model or CHARSIU_MODEL
         self._choices: dict[str | None, list[str]] = {}
+        self._told: set[str] = set()
         self.used: dict[str, Converter] = {}
         for choice in choices:
             language, equals, methods = choice.partition("=")
             named = equals and ":" not in language
             self._choices[language_code(language) if named else None] = (methods if named else choice).split(",")
-        for methods_chosen in self._choices.values():
-            for method in methods_chosen:
-                if method.partition(":")[0] not in _METHODS:
-                    raise unknown("G2P method", method, _METHODS)
+        for method in (method for methods in self._choices.values() for method in methods):
+            kind, _, argument = method.partition(":")
+            if kind not in _METHODS:
+                raise unknown("G2P method", method, _METHODS)
+            if kind in ("lexicon", "letters") and not Path(argument).is_file():
+                raise ZipaError(f"there is no file '{argument}'; name one as {kind}:FILE")
 
     def __getitem__(self, language: str) -> Converter:
+        """Raises `ZipaError` if all the language's methods need something that is not installed."""
         if language not in self.used:
-            chosen = self._choices.get(language) or self._choices.get(None) or self._default(language)
-            self.used[language] = Converter(language, [self._method(language, method) for method in chosen])
+            chosen = self._choices.get(language) or self._choices.get(None)
+            methods = [self.method(language, name) for name in chosen] if chosen else self._default(language)
+            self.used[language] = Converter(language, methods)
         return self.used[language]
 
-    def _default(self, language: str) -> list[str]:
-        lexicon = []
-        if self._lexicons:
-            paths = [self._lexicons / f"{name}.tsv" for name in (language, _charsiu_tag(language))]
-            lexicon = [f"lexicon:{path}" for path in paths if path.exists()][:1]
-        if language == "eng":
-            return [*lexicon, "cmudict"]
-        if language not in _ROMANISED_OR_KANA and _epitran_codes(language):
-            return [*lexicon, "epitran"]
-        return [*lexicon, "charsiu"] if _charsiu_tag(language) else lexicon
-
-    def _method(self, language: str, method: str) -> Method:
-        kind, _, argument = method.partition(":")
+    def method(self, language: str, name: str) -> Method:
+        kind, _, argument = name.partition(":")
+        language = usual_code(language)
         if kind == "cmudict":
             return CmuDict()
-        if kind == "lexicon" and argument:
+        if kind == "lexicon":
             return Lexicon(Path(argument))
-        if kind == "epitran" and (codes := [argument] if argument else _epitran_codes(language)):
+        if kind == "letters":
+            return Letters(Path(argument))
+        if kind in READERS:
+            return Reading(kind)
+        if kind == "espeak":
+            return Espeak(argument or default_voice(language), language)
+        if kind == "epitran" and (codes := argument.split("/") if argument else _epitran_codes(language)):
             return Epitran(codes)
-        if kind == "charsiu" and (tag := argument or _charsiu_tag(language)):
-            if tag not in _CHARSIU_TAGS:
-                raise unknown("CharsiuG2P tag", tag, _CHARSIU_TAGS)
+        if kind == "charsiu" and (tag := argument or charsiu_tag(language)):
+            if tag not in TAGS:
+                raise unknown("CharsiuG2P tag", tag, TAGS)
             return Charsiu(tag, self._model)
-        raise ZipaError(f"'{kind}' has nothing for the language {language}; name a file, table or tag as {kind}:NAME")
+        raise ZipaError(f"'{kind}' has nothing for the language {language}; name a table or tag as {kind}:NAME")
+
+    def _default(self, language: str) -> list[Method]:
+        record = measured().get(usual_code(language))
+        methods, missing = [], []
+        for name in self._own_lexicon(language) + (record.methods if record else candidates(language)):
+            try:
+                methods.append(self.method(language, name))
+            except NoVoice:
+                continue
+            except NotIpa as error:
+                self._tell(f"{error}; it is passed over")
+            except Unavailable as error:
+                missing.append(str(error))
+        if not methods and charsiu_tag(language):
+            try:
+                methods.append(self.method(language, "charsiu"))
+            except Unavailable as error:
+                missing.append(str(error))
+        if missing and not methods and (record or charsiu_tag(language)):
+            raise ZipaError(f"cannot convert {language_name(language)} to IPA: {'. Otherwise, '.join(missing)}")
+        for reason in missing if record else ():
+            self._tell(f"labels will be worse, because {reason}")
+        if record and record.pfer and record.pfer > _POOR_PFER and not self._own_lexicon(language):
+            self._tell(
+                f"the best G2P for {language_name(language)} is poor: it differs from a dictionary by a PFER of "
+                f"{record.pfer:.0f}%; name a dictionary with --g2p lexicon:FILE"
+            )
+        return methods
+
+    def _own_lexicon(self, language: str) -> list[str]:
+        paths = [self._lexicons / f"{name}.tsv" for name in (language, charsiu_tag(language))] if self._lexicons else []
+        return [f"lexicon:{path}" for path in paths if path.exists()][:1]
+
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            log.warning("zipa: %s", message)
+
+
+def usual_code(language: str) -> str:
+    """Of two codes for one language, the one that the tables here use."""
+    return _SAME_LANGUAGE.get(language, language)
+
+
+def candidates(language: str) -> list[str]:
+    """The methods that may serve a language, in the order that is used where they cannot be measured."""
+    language = usual_code(language)
+    own = [_OWN_METHODS[language]] if language in _OWN_METHODS else []
+    has_table = language not in _ROMANISED_OR_KANA and _epitran_codes(language)
+    return [*own, "epitran", "espeak"] if has_table else [*own, "espeak"]
 
 
 def _epitran_codes(language: str) -> list[str]:
     """The plain table for each script, or failing that the first variant."""
-    codes = sorted((code for code in epitran_tables() if code.startswith(f"{language}-")), key=len)
+    name = _EPITRAN_NAMES.get(language, language)
+    codes = sorted((code for code in epitran_tables() if code.startswith(f"{name}-")), key=len)
     return [code for code in codes if code.count("-") == 1] or codes[:1]
-
-
-def _charsiu_tag(language: str) -> str | None:
-    return next((tag for tag in _CHARSIU_TAGS if language_code(tag) == language), None)

@@ -1,53 +1,95 @@
 """Converting one language's text, with each distinct word converted once."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from zipa.errors import LabelError
-from zipa.g2p.methods import Method
-from zipa.g2p.words import spoken_runs, spoken_words
+from zipa.g2p.dictionaries import Letters, Lexicon
+from zipa.g2p.method import Method, Pronunciation, joined
+from zipa.g2p.words import PUNCTUATION, spoken_runs, spoken_words
+from zipa.ipa.normalise import FULL, normalise, segment
+from zipa.ipa.symbols import LETTERS
 
 
 class Converter:
-    """Each word goes to the first method that knows it."""
+    """Each word goes to the first method that gives IPA for it."""
 
     def __init__(self, language: str, methods: Sequence[Method]) -> None:
         self._language, self._methods = language, methods
         self.name = ",".join(method.name for method in methods) or "none"
-        self._words: dict[str, str] = {}
-        self._runs: dict[str, str] = {}
+        self._words: dict[str, Pronunciation | LabelError] = {}
+        self._runs: dict[str, list[Pronunciation]] = {}
         """By what stands between two spaces, punctuation and all, so that a familiar text costs only look-ups."""
+        self._ipa: dict[str, str] = {}
         self._failures: dict[str, LabelError] = {}
 
     def __call__(self, texts: Sequence[str]) -> list[str | LabelError]:
         """For each text, its IPA with spaces between words, or why it has none."""
-        if not self._methods:
-            return [LabelError("no G2P for the language", "choose one with --g2p")] * len(texts)
-        self._learn(set(" ".join(texts).split()).difference(self._runs, self._failures))
-        results: list[str | LabelError] = []
+        split: list[list[str] | LabelError] = []
         for text in texts:
             try:
-                results.append(" ".join(filter(None, map(self._runs.__getitem__, spoken_runs(text)))))
-            except KeyError as error:
-                results.append(self._failures[error.args[0]])
+                split.append(spoken_runs(text))
             except LabelError as error:
-                results.append(error)
-        return results
+                split.append(error)
+        self._learn({run for runs in split if isinstance(runs, list) for run in runs})
+        return [runs if isinstance(runs, LabelError) else self._as_ipa(runs) for runs in split]
+
+    def pronunciations(self, runs: Sequence[str]) -> list[Pronunciation | LabelError]:
+        """For each of `spoken_runs`, with its phones."""
+        self._learn(set(runs))
+        return [self._failures.get(run) or joined([_divided(word) for word in self._runs[run]]) for run in runs]
+
+    def _as_ipa(self, runs: list[str]) -> str | LabelError:
+        try:
+            return " ".join(filter(None, map(self._ipa.__getitem__, runs)))
+        except KeyError as error:
+            return self._failures[error.args[0]]
 
     def _learn(self, runs: set[str]) -> None:
-        spoken = {}
-        for run in runs:
+        runs = {run for run in runs if run not in self._ipa and run not in self._failures}
+        if not self._methods:
+            self._failures.update(dict.fromkeys(runs, LabelError("no G2P for the language", "choose one with --g2p")))
+            return
+        spoken = {run: [form] for run, form in self._as_listed(runs).items()}
+        for run in runs.difference(spoken):
             try:
                 spoken[run] = spoken_words(run, self._language)
             except LabelError as error:
                 self._failures[run] = error.with_traceback(None)
-        waiting = sorted(set(itertools.chain(*spoken.values())).difference(self._words))
-        for method in self._methods:
-            found = method(waiting) if waiting else {}
-            self._words.update(found)
-            waiting = [word for word in waiting if word not in found]
+        self._convert({word for words in spoken.values() for word in words if word not in self._words})
         for run, words in spoken.items():
-            try:
-                self._runs[run] = " ".join(map(self._words.__getitem__, words))
-            except KeyError as error:
-                self._failures[run] = LabelError("word with no known pronunciation", error.args[0])
+            found = [self._words[word] for word in words]
+            if failure := next((each for each in found if isinstance(each, LabelError)), None):
+                self._failures[run] = failure
+            else:
+                self._runs[run] = [each for each in found if isinstance(each, Pronunciation)]
+                self._ipa[run] = " ".join(each.ipa for each in self._runs[run])
+
+    def _as_listed(self, runs: Collection[str]) -> dict[str, str]:
+        """The runs that a user's own file reads as they stand, such as `e-mail`, `Dr.` or `7a'`, each with its form."""
+        own = list(itertools.takewhile(lambda method: isinstance(method, Lexicon | Letters), self._methods))
+        forms = {run: (run, run.strip(PUNCTUATION)) for run in runs} if own else {}
+        known = {form for method in own for form in method([form for pair in forms.values() for form in pair if form])}
+        return {run: form for run, pair in forms.items() if (form := next((x for x in pair if x in known), None))}
+
+    def _convert(self, words: set[str]) -> None:
+        waiting, not_ipa = sorted(words), {}
+        for method in self._methods:
+            for word, found in (method(waiting) if waiting else {}).items():
+                if _is_ipa(found.ipa):
+                    self._words[word] = found
+                else:
+                    not_ipa.setdefault(word, f"{word}: {method.name} gives '{found.ipa}'")
+            waiting = [word for word in waiting if word not in self._words]
+        for word in waiting:
+            kind = "number with no known reading" if word.isdecimal() else "word with no known pronunciation"
+            self._words[word] = LabelError(kind, not_ipa.get(word, word))
+
+
+def _is_ipa(ipa: str) -> bool:
+    text, _, foreign = normalise(ipa, FULL)
+    return not foreign and not LETTERS.isdisjoint(text)
+
+
+def _divided(word: Pronunciation) -> Pronunciation:
+    return word if word.phones else word._replace(phones=tuple(segment(normalise(word.ipa, FULL).text)))

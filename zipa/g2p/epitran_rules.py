@@ -9,14 +9,28 @@ import importlib
 import logging
 import re
 import unicodedata
+from collections.abc import Sequence
+from importlib.metadata import version
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from zipa.errors import ZipaError
+import regex
+
+from zipa.errors import ZipaError, unknown
+from zipa.g2p.method import Pronunciation
 from zipa.extras import package_data
 
 _APOSTROPHES = "'’ʻ‘ʼ"
+_MISSING_LETTERS = {
+    "ful-Latn": {"ƭ": "t"},
+    "mya-Mymr": {"း": "", "ှ": "\u0325"},
+    "pbu-Arab": {"ے": "aj", "ږ": "ʐ", "ښ": "ʂ", "ذ": "z", "ظ": "z", "ض": "z", "ث": "s", "ۀ": "ə", "ئ": "əj", "ۍ": "əj"},
+    "tgk-Cyrl": {"я": "jæ", "е\u0308": "jɔ", "ю": "ju", "э": "e", "и\u0304": "i"},
+}
+"""Common letters that a table lacks."""
+_SAME_SIGN = str.maketrans({"ါ": "ာ", "္": "်"})
+"""Burmese writes a tall form of one vowel, and stacks consonants instead of marking them as final."""
 _TONE_LETTERS = re.compile("[˩˨˧˦˥]")
 
 
@@ -32,7 +46,7 @@ class Rules:
     def __init__(self, code: str) -> None:
         epitran = _import_epitran()
         self._is_hangul = code.endswith("Hang")
-        self._table = _read_table(epitran_tables()[code])
+        self._table = _MISSING_LETTERS.get(code, {}) | _read_table(epitran_tables()[code])
         self._spellings = re.compile("|".join(sorted(self._table, key=len, reverse=True)))
         self._before = epitran.ppprocessor.PrePostProcessor(code, "pre", False)
         self._after = epitran.ppprocessor.PrePostProcessor(code, "post", False)
@@ -46,9 +60,34 @@ class Rules:
             from jamo import h2j, j2hcj
 
             word = j2hcj(h2j(word))
+        word = word.translate(_SAME_SIGN)
         text = unicodedata.normalize("NFD", word.replace("'", self._apostrophe)).translate(self._stripped)
         text = self._spellings.sub(lambda match: self._table.get(match[0], match[0]), self._before.process(text))
         return unicodedata.normalize("NFC", self._after.process(text))
+
+
+class Epitran:
+    """Epitran's rules. A word goes to the first table that is for its script."""
+
+    def __init__(self, codes: Sequence[str]) -> None:
+        for code in codes:
+            if code not in epitran_tables():
+                raise unknown("Epitran table", code, epitran_tables())
+        self._known: dict[str, str] = {}
+        self.name = f"epitran:{'/'.join(codes)}@{_version()}"
+        # Epitran passes unknown letters through, and Latin ones would then look like IPA.
+        self._scripts = {code: regex.compile(rf"[\p{{scx={code[4:8]}}}\p{{M}}\p{{Lm}}']+") for code in codes}
+
+    def __call__(self, words: Sequence[str]) -> dict[str, Pronunciation]:
+        for word in set(map(str.lower, words)).difference(self._known):
+            code = next((code for code, script in self._scripts.items() if script.fullmatch(word)), None)
+            self._known[word] = rules_for(code)(word) if code else ""
+        return {word: Pronunciation(ipa) for word in words if (ipa := self._known[word.lower()])}
+
+
+@cache
+def _version() -> str:
+    return version("epitran")
 
 
 @cache

@@ -21,7 +21,7 @@ from zipa.inference.boundaries import with_boundaries
 from zipa.inference.ctc_output import ctc_output
 from zipa.inference.pipeline import Advance
 from zipa.inference.results import Alignment, Origin
-from zipa.ipa.normalise import FULL, normalise, segment, without_punctuation
+from zipa.inference.words import Word
 from zipa.ipa.symbols import LETTERS, describe
 from zipa.ipa.tokens import BLANK
 from zipa.search.forced import ANY, forced_path
@@ -29,49 +29,6 @@ from zipa.search.forced import ANY, forced_path
 LONGEST_HOURS = 10
 _UNHEARD, _WINDOW, _MOST_WRONG = 0.02, 31, 0.6
 """A token below this probability was not heard. A window of events does not fit if this share of them is wrong."""
-
-
-class Word(NamedTuple):
-    written: str
-    phones: list[str]
-
-
-def transcript_in(transcript: str) -> str:
-    """The contents of the file that it names, or else the words themselves."""
-    if transcript.lower().endswith((".textgrid", ".eaf", ".doc", ".docx")):
-        raise ZipaError(f"{transcript} is not plain text; save only its words, in a .txt file")
-    # A mistyped file name could pass for IPA.
-    is_a_name = re.search(r"\.(txt|lab|ipa|text|[ct]sv)$|^\S*\w[/\\]\w\S*$", transcript, re.I)
-    return read_text(Path(transcript)) if is_a_name or os.path.exists(transcript) else transcript  # noqa: PTH110
-
-
-def words_of(transcript: str, language: str | None = None, g2p: Sequence[str] = ()) -> list[Word]:
-    if language or g2p:
-        from zipa.g2p.choice import Converters
-        from zipa.ipa.languages import language_code
-
-        written = transcript.split()
-        spoken = Converters(g2p)[language_code(language or "")](written)
-        if failed := {w: error for w, error in zip(written, spoken, strict=True) if isinstance(error, LabelError)}:
-            reason = next(iter(failed.values())).reason
-            raise ZipaError(
-                f"cannot pronounce {some(list(failed))} ({reason}); respell them, or give the transcript in IPA"
-            )
-    else:
-        spoken = written = without_punctuation(transcript).split()  # type: ignore[assignment]
-    words = []
-    for spelling, ipa in zip(written, spoken, strict=True):
-        text, _, foreign = normalise(str(ipa), FULL)
-        if foreign and not language:
-            found = describe(next(iter(foreign)))
-            raise ZipaError(
-                f"'{spelling}' in the transcript is not IPA, for it has {found}; for text, name its language"
-            )
-        if not LETTERS.isdisjoint(text):
-            words.append(Word(spelling, segment("".join(c for c in text if c not in foreign))))
-    if not words:
-        raise ZipaError("the transcript has no words")
-    return words
 
 
 def align(backend: Backend, audio: AudioInput, words: list[Word], advance: Advance | None = None) -> Alignment:

@@ -16,6 +16,8 @@ from zipa.formats.table import table_row
 from zipa.formats.transcripts import write_table
 from zipa.inference.transcriber import Transcriber
 from zipa.inference.transcripts import transcripts_of
+from zipa.ipa.normalise import FULL, normalise
+from zipa.ipa.symbols import TONES
 from zipa.outputs import Output
 from zipa.report import Report
 from zipa.scoring.results import Scored
@@ -67,11 +69,16 @@ def decode(
             write_text(draft / "nbest.tsv", "".join(ranked))
         if references:
             scored = {name: text for name, text in hypotheses.items() if name in references}
-            comparison = Comparison(references, scored, protocol, keep_tones)
+            tonal = transcriber.backend.tokens.style.tones and any(map(_has_tones, references.values()))
+            comparison = Comparison(references, scored, protocol, keep_tones or tonal)
             scores = comparison.scores(languages)
             write_recogs_and_errs(comparison, scores, draft / "recogs.txt", draft / "errs.txt")
             write_json(draft / "scores.json", scores)
     return scores, report
+
+
+def _has_tones(text: str) -> bool:
+    return not set(TONES).isdisjoint(normalise(text, FULL).text)
 
 
 def _transcribe(transcriber: Transcriber, cuts: list[Cut]) -> _Transcripts:

@@ -17,7 +17,9 @@ from zipa.inference.ctc_output import ctc_output
 from zipa.inference.pipeline import Request
 from zipa.inference.results import Alignment, Origin, Transcription
 from zipa.inference.transcriber import Transcriber, search_each
-from zipa.search.inventory import read_inventory
+from zipa.inference.words import words_of
+from zipa.ipa.notation import Notation
+from zipa.search.inventory import inventory_phones, read_inventory
 from zipa.search.options import DecodeOptions, Head
 
 type AnyPath = str | os.PathLike[str]
@@ -51,7 +53,7 @@ def decode_options(**arguments: Unpack[SearchArguments]) -> DecodeOptions:
     phones = arguments.get("inventory")
     if isinstance(phones, str | os.PathLike):
         phones = read_inventory(Path(phones))
-    fields: dict[str, Any] = {**arguments, "inventory": None if phones is None else tuple(phones)}
+    fields: dict[str, Any] = {**arguments, "inventory": None if phones is None else inventory_phones(phones)}
     return DecodeOptions(**fields)
 
 
@@ -101,11 +103,18 @@ class Recogniser:
         *,
         rate: int = SAMPLE_RATE,
         channel: int | None = None,
+        g2p: Sequence[str] = (),
+        notation: Sequence[str] = (),
+        ipa: bool = False,
     ) -> Alignment:
-        """Find when each word and phone was said. The transcript is IPA, or with a `language` ordinary text."""
-        from zipa.inference.alignment import align, words_of  # transcribing does not wait for numba to load
+        """Find when each word and phone was said. The transcript is IPA, or with a `language` ordinary text.
 
-        return align(self.backend, _audio_input(audio, rate, channel), words_of(transcript, language))
+        `g2p`, `notation` and `ipa` are as the options of `zipa align`.
+        """
+        from zipa.inference.alignment import align  # transcribing does not wait for numba to load
+
+        words = words_of(transcript, language, g2p, Notation.of(notation), ipa)
+        return align(self.backend, _audio_input(audio, rate, channel), words)
 
     def _transcribe_all(self, audio: Sequence[Audio], errors: str, arguments: Arguments) -> list[Outcome]:
         rate, channel = arguments.pop("rate", SAMPLE_RATE), arguments.pop("channel", None)

@@ -5,6 +5,7 @@ import re
 from functools import cache
 
 UNKNOWN = "und"
+_SCRIPTS = {"Hans": ("Hani",), "Hant": ("Hani",), "Jpan": ("Hira", "Kana"), "Kore": ("Hang",)}
 
 
 @cache
@@ -16,6 +17,8 @@ def language_code(name: str | None) -> str:
     import langcodes
 
     name = (name or "").strip().lower() or UNKNOWN
+    if re.fullmatch(r"zh([-_]han[st])?[-_](hk|mo|yue)", name):  # as Common Voice calls Cantonese
+        return "yue"
     code = name
     with contextlib.suppress(LookupError, ValueError):
         if tag := re.fullmatch(r"([a-z]{2,3})([-_].*)?", name):
@@ -31,6 +34,25 @@ def language_code(name: str | None) -> str:
     return "cmn" if code == "zho" else code
 
 
+def language_name(language: str) -> str:
+    """For a message: `Basque (eus)`."""
+    import langcodes
+
+    if not langcodes.tag_is_valid(language):
+        return language
+    return f"{langcodes.Language.get(language).display_name()} ({language})"
+
+
+@cache
+def scripts_of(language: str) -> tuple[str, ...]:
+    """Unicode's codes for the scripts in which a language is usually written."""
+    import langcodes
+
+    script = langcodes.Language.get(language).maximize().script if langcodes.tag_is_valid(language) else None
+    return _SCRIPTS.get(script or "", (script or "Latn",))
+
+
+@cache
 def short_code(language: str) -> str:
     """The two-letter code of an ISO 639-3 language, if it has one."""
     import langcodes

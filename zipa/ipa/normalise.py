@@ -1,7 +1,7 @@
 """One spelling for each phone.
 
 The normal form is Unicode NFD, except that `ç` is one character. All rules work within a *cluster*: one character
-with the marks that follow it. So each distinct cluster is worked out once, however large the corpus.
+with the marks that follow it, and any prenasalisation before it. So each distinct cluster is worked out once, however large the corpus.
 """
 
 import re
@@ -26,6 +26,7 @@ _RESPELLINGS = {
         "αɑ γɣ δð εɛ ηŋ ιɪ φɸ ϕɸ ϵɛ υʋ οo "  # Greek
         "аa еe оo рp сc уy хx іi јj ѕs әə ӕæ єɛ ԑɛ зɜ ӡʒ өɵ фɸ һh "  # Cyrillic
         "\u030a\u0325 \u030d\u0329 \u0311\u032f ˔\u031d ˕\u031e ˖\u031f ˗\u0320 \u035c\u0361 "  # the same mark, moved
+        "ᶬᵐ ᶮⁿ ᶯⁿ ᶰᵑ "  # the nasal takes its place from the stop after it
         "¹˩ ²˨ ³˧ ⁴˦ ⁵˥ ↑ꜛ ↓ꜜ"
     ),
     "ligature": {one: TIE.join(two) for one, two in _pairs("ʦts ʣdz ʧtʃ ʤdʒ ʨtɕ ʥdʑ ꭧʈʂ ꭦɖʐ").items()},
@@ -34,7 +35,6 @@ _RESPELLINGS = {
 }
 _RESPELT = {old: (new, rule) for rule, table in _RESPELLINGS.items() for old, new in table.items()}
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
-_CAN_BE_EJECTIVE = frozenset("ptʈckqɸfθsʃʂɕçxχɬ")
 _MOST_DIACRITICS = 3
 
 ATTACHED = "".join(
@@ -45,8 +45,15 @@ ATTACHED = "".join(
 )
 """The characters that belong to the cluster before them."""
 
-_CLUSTER = re.compile(f".[{re.escape(ATTACHED)}]*", re.DOTALL)
-_PHONE = re.compile(f"[{MARKS}]*[^{MARKS}](?:[{MARKS}]*{TIE}[{MARKS}]*[^{MARKS}])*[{MARKS}]*|[{MARKS}]+")
+PRENASALS = symbols.PRENASALS + "ᶬᶮᶯᶰ"
+CAN_BE_PRENASALISED = symbols.CAN_BE_PRENASALISED + "gʦʣʧʤʨʥ"
+"""These two include the spellings that are not normal."""
+
+_PRENASAL = f"[{PRENASALS}](?=[{CAN_BE_PRENASALISED}])"
+_CLUSTER = re.compile(f"(?:{_PRENASAL})?.(?:(?!{_PRENASAL})[{re.escape(ATTACHED)}])*", re.DOTALL)
+_RELEASE_BEFORE_A_SPACE = re.compile(f"(?<=[{PRENASALS}]) (?=[{CAN_BE_PRENASALISED}])")
+_MARK = f"(?:(?!{_PRENASAL})[{MARKS}])"
+_PHONE = re.compile(f"[{MARKS}]*+[^{MARKS}](?:{_MARK}*{TIE}[{MARKS}]*+[^{MARKS}])*{_MARK}*|[{MARKS}]+")
 
 
 @dataclass(frozen=True)
@@ -96,17 +103,13 @@ def as_label(text: str, style: Style = PLAIN) -> Normalised:
     return label
 
 
-def without_punctuation(text: str) -> str:
-    """As linguists type IPA: sentence marks become spaces, and the marks between morphemes go."""
-    return re.sub(r'[,;?!"“”«»()…–—]', " ", re.sub("[-=]", "", text))
-
-
 def segment(text: str) -> list[str]:
     """Split normalised text into whole phones: a letter, or letters joined by tie bars, with their marks.
 
     Spaces play no part, because models do not write them. Marks that open the text go to its first phone.
     """
-    return _PHONE.findall(text.replace(" ", ""))
+    parts = _RELEASE_BEFORE_A_SPACE.split(text)
+    return [phone for part in parts for phone in _PHONE.findall(part.replace(" ", ""))]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -129,7 +132,7 @@ def _respell(cluster: str, rules: list[str]) -> str:
             rules.append("precomposed letter")
         for character in parts:
             if character == "'":  # typed for the ejective mark and for stress
-                spelt += "ʼ" if spelt[:1] in _CAN_BE_EJECTIVE else "ˈ"
+                spelt += "ʼ" if spelt.lstrip(PRENASALS)[:1] in set(symbols.CAN_BE_EJECTIVE) else "ˈ"
                 rules.append("look-alike")
             elif character in _RESPELT:
                 spelt += _RESPELT[character][0]
@@ -165,10 +168,11 @@ def _rank(mark: str) -> tuple[int, int]:
 
 
 def _tidy_marks(cluster: str, style: Style, rules: list[str]) -> str:
-    letter = "" if cluster[0] in ATTACHED else cluster[0]
+    letter = cluster[:2] if re.match(_PRENASAL, cluster) else "" if cluster[0] in ATTACHED else cluster[0]
     written = list(cluster[len(letter) :])
     # `ːː` is an overlong sound, and a tone may recur in a contour; other marks say nothing more when repeated.
-    marks = [m for i, m in enumerate(written) if m == "ː" or m not in DIACRITICS + TIE or m not in written[:i]]
+    first = {mark: i for i, mark in reversed(list(enumerate(written)))}
+    marks = [m for i, m in enumerate(written) if m == "ː" or m not in DIACRITICS + TIE or first[m] == i]
     rules += ["repeated mark"] * (len(written) - len(marks))
     ordered = sorted(marks, key=_rank)
     if ordered != marks:

@@ -3,6 +3,10 @@
 VOWELS = "iyɨʉɯuɪʏʊeøɘɵɤoəɛœɜɞʌɔæɐaɶɑɒ"
 CONSONANTS = "pbtdʈɖcɟkɡqɢʔmɱnɳɲŋɴʙrʀⱱɾɽɸβfvθðszʃʒʂʐçʝxɣχʁħʕhɦɬɮʋɹɻjɰlɭʎʟʘǀǃǂǁɓɗʄɠʛᶑʍwɥʜʢʡɕʑɺɧ"
 LETTERS = frozenset(VOWELS + CONSONANTS)
+CAN_BE_EJECTIVE = "ptʈckqɸfθsʃʂɕçxχɬ"
+PRENASALS = "ᵐⁿᵑ"
+CAN_BE_PRENASALISED = "pbtdʈɖcɟkɡqɢɓɗʄɠɸβfvθðszʃʒʂʐɕʑxɣrʙʘǀǃǂǁ"
+"""One of the `PRENASALS` directly before one of these letters belongs to it. Elsewhere it is a nasal release."""
 
 COMBINING_DIACRITICS = (
     "\u0334"  # through the letter: velarised or pharyngealised
@@ -16,6 +20,8 @@ DIACRITICS = COMBINING_DIACRITICS + MODIFIERS
 """In the order in which a normalised phone writes them."""
 
 TIE = "\u0361"
+TIES = TIE + "\u035c"
+"""The normal one, and the one below."""
 TONE_ACCENTS = "\u030b\u0301\u0304\u0300\u030f\u030c\u0302\u1dc4\u1dc5\u1dc6\u1dc7\u1dc8\u1dc9"
 TONE_LETTERS = "˥˦˧˨˩ꜛꜜ"
 TONES = TONE_ACCENTS + TONE_LETTERS

@@ -9,8 +9,11 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from zipa.ipa.normalise import CAN_BE_PRENASALISED, PRENASALS
+from zipa.ipa.symbols import TIES
+
 CODE_POINTS = 0x110000
-_BASE, _MARK, _IGNORED = 0, 1, 2
+_BASE, _OBSTRUENT, _MARK, _TIE, _PRENASAL, _IGNORED = range(6)
 
 
 class Ragged(NamedTuple):
@@ -43,12 +46,16 @@ class Clusters(NamedTuple):
 
 
 class Splitter:
-    """Marks that open a text go with its first letter. The `ignored` characters are as if they were not there."""
+    """Marks that open a text go with its first letter, and tied letters stay together.
+
+    The `ignored` characters are as if they were not there.
+    """
 
     def __init__(self, marks: Iterable[str], ignored: Iterable[str]) -> None:
         self._roles = np.full(CODE_POINTS, _BASE, np.uint8)
-        self._roles[list(map(ord, marks))] = _MARK
-        self._roles[list(map(ord, ignored))] = _IGNORED
+        roles = {_OBSTRUENT: CAN_BE_PRENASALISED, _MARK: marks, _TIE: TIES, _PRENASAL: PRENASALS, _IGNORED: ignored}
+        for role, characters in roles.items():
+            self._roles[list(map(ord, characters))] = role
 
     def __call__(self, texts: Sequence[str]) -> Clusters:
         nodes, bounds, edges = _walk_trie(*Ragged.of_texts(texts), self._roles)
@@ -80,15 +87,18 @@ def _walk_trie(code: np.ndarray, bounds: np.ndarray, roles: np.ndarray) -> tuple
     edges = [0][:0]
     count = 0
     for text in range(len(bounds) - 1):
-        only_marks = False
-        for character in code[bounds[text] : bounds[text + 1]]:
+        awaits_letter, end = False, bounds[text + 1]
+        for position in range(bounds[text], end):
+            character = code[position]
             role = roles[character]
             if role == _IGNORED:
                 continue
-            if count == new_bounds[text] or (role == _BASE and not only_marks):
+            is_letter = role <= _OBSTRUENT
+            leads = role == _PRENASAL and position + 1 < end and roles[code[position + 1]] == _OBSTRUENT
+            if count == new_bounds[text] or ((is_letter or leads) and not awaits_letter):
                 nodes[count] = character
                 count += 1
-                only_marks = role == _MARK
+                awaits_letter = not is_letter
                 continue
             edge = int(np.int64(nodes[count - 1]) * CODE_POINTS + character)
             child = children.get(edge, -1)
@@ -96,7 +106,7 @@ def _walk_trie(code: np.ndarray, bounds: np.ndarray, roles: np.ndarray) -> tuple
                 child = children[edge] = CODE_POINTS + len(edges)
                 edges.append(edge)
             nodes[count - 1] = child
-            only_marks = only_marks and role == _MARK
+            awaits_letter = role == _TIE or (awaits_letter and not is_letter)
         new_bounds[text + 1] = count
     return nodes[:count], new_bounds, edges
 

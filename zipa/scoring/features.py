@@ -4,13 +4,14 @@ import csv
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
 
 from zipa.extras import package_data
 from zipa.ipa.normalise import FULL, normalise
-from zipa.ipa.symbols import LETTERS
+from zipa.ipa.symbols import LETTERS, PRENASALS, TIE
 
 FEATURES = 24
 UNIT = 2 * FEATURES
@@ -32,6 +33,11 @@ def _panphon_table() -> Iterator[list[str]]:
     """It is read directly because importing PanPhon takes seconds."""
     with (package_data("panphon") / "ipa_all.csv").open(encoding="utf-8") as file:
         yield from csv.reader(file)
+
+
+@cache
+def feature_table_name() -> str:
+    return f"PanPhon {version('panphon')}, ipa_all.csv"
 
 
 @cache
@@ -61,11 +67,15 @@ def feature_vector(phone: str) -> Vector | None:
     letter = next((character for character in phone if character in LETTERS), None)
     if phone in known or letter is None:
         return known.get(phone)
-    letter = _STAND_INS.get(letter, letter)
+    tied = "".join(character for character in phone if character in LETTERS or character == TIE)
+    letter = tied if tied in known else _STAND_INS.get(letter, letter)
     plain = vector = known[letter]
     for mark in phone:
         marked = known.get(letter + mark, plain)
         vector = tuple(new if new != old else now for now, old, new in zip(vector, plain, marked, strict=True))
+    if phone[0] in PRENASALS:
+        nasal = feature_names().index("nas")
+        vector = (*vector[:nasal], 1, *vector[nasal + 1 :])
     return vector
 
 

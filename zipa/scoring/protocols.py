@@ -13,6 +13,7 @@ import numpy as np
 
 from zipa.errors import ZipaError
 from zipa.ipa.normalise import ATTACHED, Normalised, Style, normalise, segment
+from zipa.ipa.symbols import TIES, VOWELS
 from zipa.scoring.clusters import CODE_POINTS, Ragged, Splitter
 from zipa.scoring.features import Vector, feature_vector, panphon_segments
 
@@ -20,7 +21,7 @@ MOST_DISTINCT_PHONES = 20_000
 SUPERSCRIPT_TONES = dict(zip("¹²³⁴⁵", "˩˨˧˦˥", strict=True))
 _TEXTS_AT_ONCE = 4096
 """Few enough for the arrays to stay in the processor's cache, and for their memory to be used again."""
-_REMOVED_BY = {"zipa": "", "prism": " " + string.punctuation}
+_REMOVED_BY = {"zipa": TIES, "prism": " " + string.punctuation}
 _LAST_SPACE, _LAST_COMBINING = 0x3000, 0x1FFFF
 
 
@@ -35,6 +36,8 @@ class Phones:
     changes: Counter[str] = field(default_factory=Counter)
     foreign: Counter[str] = field(default_factory=Counter)
     """Characters that are not IPA or, under a paper's protocol, that PanPhon skips."""
+    clusters: list[str] = field(default_factory=list)
+    """Those of the texts as they were given, each once."""
 
     def as_strings(self, start: int = 0, stop: int | None = None) -> list[str]:
         """These transcripts with one character for each phone, which is the form that RapidFuzz is quick on."""
@@ -43,14 +46,14 @@ class Phones:
         return [joined[first:last] for first, last in itertools.pairwise((bounds - bounds[0]).tolist())]
 
 
-def normalised_phones(texts: Sequence[str], keep_tones: bool = False) -> Phones:
-    """Our protocol: normalise, then keep every symbol."""
-    style = Style(tones=keep_tones, stacked_diacritics=True)
+def normalised_phones(texts: Sequence[str], keep_tones: bool = False, ties: bool = False) -> Phones:
+    """Normalise, then keep every symbol. With `ties`, tied consonants are one phone. PanPhon has no diphthongs."""
     names: dict[str, int] = {}
 
     @cache
     def normalised(cluster: str) -> Normalised:
-        return normalise(cluster, style)
+        keeps_ties = ties and set(VOWELS).isdisjoint(unicodedata.normalize("NFD", cluster))
+        return normalise(cluster, Style(keeps_ties, keep_tones, stacked_diacritics=True))
 
     @cache
     def phone_ids(cluster: str) -> list[int]:
@@ -66,6 +69,7 @@ def normalised_phones(texts: Sequence[str], keep_tones: bool = False) -> Phones:
         raise ZipaError(f"found {len(names)} different phones, over the limit of {MOST_DISTINCT_PHONES}; is this IPA?")
 
     phones = Phones(*_joined(blocks), list(names), [feature_vector(name) for name in names])
+    phones.clusters = list(counts)
     for cluster, count in counts.items():
         phones.changes.update({rule: times * count for rule, times in normalised(cluster).changes.items()})
         phones.foreign.update({symbol: times * count for symbol, times in normalised(cluster).foreign.items()})

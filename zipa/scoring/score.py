@@ -10,10 +10,12 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from zipa.errors import ZipaError, unknown
+from zipa.ipa.notation import STORED, Notation
 from zipa.ipa.symbols import describe
 from zipa.scoring import protocols
 from zipa.scoring.distance import paired_distances
-from zipa.scoring.features import feature_costs, hamming_costs
+from zipa.scoring.features import feature_costs, feature_table_name, hamming_costs
+from zipa.scoring.reading import scored_phones
 
 PROTOCOLS = ("default", "zipa", "prism")
 LONGEST_TRANSCRIPT = 200_000
@@ -32,6 +34,7 @@ class Comparison:
         hypotheses: Mapping[str, str],
         protocol: str = "default",
         keep_tones: bool = False,
+        notation: Notation = STORED,
     ) -> None:
         if protocol not in PROTOCOLS:
             raise unknown("protocol", protocol, PROTOCOLS)
@@ -46,7 +49,7 @@ class Comparison:
             name = self.ids[texts.index(longest) % len(self.ids)]
             raise ZipaError(f"'{name}' has {len(longest)} characters, over the limit of {LONGEST_TRANSCRIPT}")
         if protocol == "default":
-            self.phones = self._featured = protocols.normalised_phones(texts, keep_tones)
+            self.phones = self._featured = scored_phones(texts, keep_tones, notation)
         else:
             self.phones = self._featured = protocols.panphon_phones(texts, protocol)
             # PanPhon reads ¹ to ⁵ as tones when it measures a distance, but skips them when it counts phones.
@@ -95,8 +98,11 @@ class Comparison:
         if self.protocol == "prism":
             hamming = paired_distances(self._featured, hamming_costs(self._featured.vectors))
             scores["hamming_fed"] = float(hamming.mean())
+        each = {language: totals(rows) for language, rows in sorted(by_language.items())}
         return scores | {
-            "languages": {language: totals(rows) for language, rows in sorted(by_language.items())},
+            "feature_table": feature_table_name(),
+            "languages": each,
+            "mean_of_languages": _means(list(each.values())),
             "confusions": [{"ref": ref, "hyp": hyp, "count": n} for (ref, hyp), n in confusions],
             "rewritten": dict(self.phones.changes.most_common()),
             "unknown_symbols": {describe(character): n for character, n in self._featured.foreign.most_common()},
@@ -143,6 +149,12 @@ class Comparison:
         surplus = np.diff(hypotheses) - np.diff(references)
         counts = np.column_stack([substitutions, (gaps + surplus) // 2, (gaps - surplus) // 2])
         return counts, said.astype(np.int32) * len(self.phones.names) + heard
+
+
+def _means(rows: Sequence[Mapping[str, Any]]) -> dict[str, float] | None:
+    """Each language counts the same, however many phones it has."""
+    scored = [row for row in rows if row["phones"]]
+    return {name: float(np.mean([row[name] for row in scored])) for name in ("per", "pfer", "fed")} if scored else None
 
 
 def _commonest(values: np.ndarray) -> list[tuple[int, int]]:

@@ -32,10 +32,13 @@ def aligned_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
 
 
 def score_table(scores: Mapping[str, Any]) -> str:
-    """A row for each language and one for all, then the commonest confusions."""
+    """A row for each language for all and for their mean, then the commonest confusions."""
     rows = [["language", *(heading for heading, _ in _COLUMNS.values())]]
-    for name, row in [*scores["languages"].items(), ("all", scores)]:
-        rows.append([name, *("-" if row[key] is None else format(row[key], f) for key, (_, f) in _COLUMNS.items())])
+    named = [*scores["languages"].items(), ("all", scores)]
+    if len(scores["languages"]) > 1 and scores.get("mean_of_languages"):
+        named.append(("mean of languages", scores["mean_of_languages"]))
+    for name, row in named:
+        rows.append([name, *("-" if row.get(key) is None else format(row[key], f) for key, (_, f) in _COLUMNS.items())])
     confusions = ", ".join(f"{c['ref']}→{c['hyp']} {c['count']}" for c in scores["confusions"][:10])
     return aligned_table(rows) + (f"\ncommonest confusions: {confusions}" if confusions else "")
 

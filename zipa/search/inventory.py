@@ -13,12 +13,14 @@ import numpy as np
 from zipa.errors import ZipaError, some
 from zipa.files import read_text
 from zipa.ipa.normalise import Style, normalise, segment
+from zipa.ipa.notes import marker_in
+from zipa.ipa.transcript import read_phone
 from zipa.ipa.symbols import DIACRITICS, LETTERS, describe
 from zipa.ipa.tokens import BLANK, WORD_START, TokenList
 
 BARRED = -1
 _STYLE = Style(tones=True, stacked_diacritics=True)
-_MOST_LETTERS = 3
+MOST_LETTERS = 3
 _MOST_MARKS = 5
 _HEADING = re.compile(r"ipa|(phone|phoneme|segment|symbol)s?|inventory", re.I)
 
@@ -43,6 +45,11 @@ def read_inventory(path: Path) -> list[str]:
     if any(all(len(phone) == 1 for phone in line) for line in lines[: max(heading, 0)] if line):
         heading = -1  # phones above it: this is no heading, and it will be reported
     return [phone for line in lines[heading + 1 :] for phone in line]
+
+
+def inventory_phones(written: Iterable[str]) -> tuple[str, ...]:
+    """In IPA, without the markers for pauses and noise that aligners list among their phones."""
+    return tuple(read_phone(phone) for phone in written if not marker_in(phone))
 
 
 def inventory_automaton(phones: Iterable[str], tokens: TokenList) -> Automaton:
@@ -86,7 +93,7 @@ def _spellings(phone: str) -> set[str]:
     if foreign:
         raise ZipaError(f"'{phone}' in the inventory is not IPA: {some([describe(c) for c in foreign])}")
     stem = text.rstrip(DIACRITICS)
-    if LETTERS.isdisjoint(text) or len(segment(text)) > _MOST_LETTERS or len(text) - len(stem) > _MOST_MARKS:
+    if LETTERS.isdisjoint(text) or len(segment(text)) > MOST_LETTERS or len(text) - len(stem) > _MOST_MARKS:
         raise ZipaError(f"'{phone}' in the inventory is not one phone")
     return {stem + "".join(marks) for marks in itertools.permutations(text[len(stem) :])}
 

@@ -30,7 +30,10 @@ from zipa.g2p.choice import Converters
 from zipa.inference.decode import FILES as DECODE_FILES
 from zipa.inference.decode import decode
 from zipa.inference.transcriber import Transcriber
-from zipa.ipa.normalise import Style, as_label, without_punctuation
+from zipa.ipa.normalise import Style, as_label
+from zipa.ipa.notation import Notation
+from zipa.ipa.transcript import read_ipa, refuse_spelling
+from zipa.data.shar import member_name
 from zipa.ipa.tokens import BLANK, TokenList
 from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model, save_model
@@ -61,12 +64,16 @@ def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
     Experiment(folder, inputs).check()
 
 
-def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
+def prepare_data(source: Path, hints: Hints, g2p: Converters, folder: Path) -> Report:
     """Write `folder/data/{train,dev}`, with tones and tie bars as they were written."""
     # Before the other formats, because an earlier experiment in that folder would pass for Lhotse data.
     kind = "annotated" if find_annotations(source) else "table" if source.is_dir() and find_tables(source) else "auto"
-    corpus = READERS[kind](source, hints)
-    items = list(map(_checked, corpus.items))
+    is_taken_for_ipa = kind == "annotated" and not (hints.ipa or hints.language)
+    corpus = READERS[kind](source, replace(hints, ipa=True) if is_taken_for_ipa else hints)
+    if is_taken_for_ipa:
+        texts = (item.ipa or "" for item in corpus.items if isinstance(item, Utterance))
+        refuse_spelling(texts, "name its --language or a --g2p, or pass --ipa")
+    items = [_checked(item, hints.notation) for item in corpus.items]
     count = sum(isinstance(item, Utterance) for item in items)
     items = list(with_dev_of_at_least(min(math.ceil(_HELD_OUT_SHARE * count), _ENOUGH_HELD_OUT), items))
     if 2 * len(strange := [x for x in items if isinstance(x, Dropped) and x.reason == "not IPA"]) > len(items):
@@ -78,13 +85,14 @@ def prepare_data(source: Path, hints: Hints, folder: Path) -> Report:
     output.reserve(*_SUBFOLDERS)
 
     def write(data: Path) -> Report:
-        return prepare(corpus, Output(data, _COMMAND, [source]), Labelling(Style(ties=True, tones=True)), Converters())
+        labelling = Labelling(Style(ties=True, tones=True), notation=hints.notation)
+        return prepare(corpus, Output(data, _COMMAND, [source]), labelling, g2p)
 
     # The data of a run that has begun is compared with the source, and not replaced.
     if learnt := _data_in_use(folder):
         with TemporaryDirectory(dir=output.scratch("lock").parent) as trial:
             report = write(Path(trial))
-            if learnt != _described(Path(trial), learnt.has_digests):
+            if not _is_the_same(learnt, _described(Path(trial), learnt.has_digests), items):
                 raise ZipaError(f"{folder} was adapted to other transcripts or audio; choose another --exp-dir")
     else:
         report = write(folder / "data")
@@ -97,6 +105,7 @@ class _Data(NamedTuple):
     cuts: list[tuple[str, str, str]]
     has_digests: bool
     """The data of 0.2.0 has none to compare."""
+    predates_notation: bool
 
 
 def _data_in_use(folder: Path) -> _Data | None:
@@ -111,18 +120,30 @@ def _data_in_use(folder: Path) -> _Data | None:
 def _described(data: Path, with_digests: bool) -> _Data:
     splits = [data / split for split in ("train", "dev") if (data / split).exists()]
     cuts = (cut for split in splits for cut in read_cuts(shards_of(split)))
-    return _Data([(cut.id, cut.label, cut.audio.verify() if with_digests else "") for cut in cuts], with_digests)
+    described = [(cut.id, cut.label, cut.audio.verify() if with_digests else "") for cut in cuts]
+    provenance = read_provenance(data)
+    settings = [contents.settings.get("labelling", {}) for contents in provenance.contents.values()] if provenance else []
+    return _Data(described, with_digests, predates_notation=not any("notation" in own for own in settings))
 
 
-def _checked(item: Utterance | Dropped) -> Utterance | Dropped:
-    """Without punctuation, and dropped if it is not IPA, whichever split it is in."""
+def _is_the_same(learnt: _Data, found: _Data, items: Sequence[Utterance | Dropped]) -> bool:
+    """Before 0.5.0, field marks and ordinary text gave other labels. A run of that time goes on with its own."""
+    if not learnt.predates_notation:
+        return learnt.cuts == found.cuts
+    plain = [x for x in items if isinstance(x, Utterance) and x.ipa is not None and not read_ipa(x.ipa).changes]
+    read_anew = {member_name(item.id) for item in items} - {member_name(item.id) for item in plain}
+    return {cut for cut in learnt.cuts if cut[0] not in read_anew} == {cut for cut in found.cuts if cut[0] not in read_anew}
+
+
+def _checked(item: Utterance | Dropped, notation: Notation) -> Utterance | Dropped:
+    """Dropped if it is not IPA, whichever split it is in."""
     if isinstance(item, Dropped) or item.ipa is None:
         return item
     try:
-        as_label(ipa := without_punctuation(item.ipa))
+        as_label(read_ipa(item.ipa, notation).complete().spoken)
     except LabelError as error:
         return Dropped(item.id, item.language, error.reason, error.detail)
-    return replace(item, ipa=ipa)
+    return item
 
 
 def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str) -> tuple[Scores, Scores] | None:

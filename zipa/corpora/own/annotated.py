@@ -14,8 +14,9 @@ from zipa.data.splits import split_named
 from zipa.errors import LabelError, ZipaError, some
 from zipa.files import find_files
 from zipa.formats.tiers import Interval, read_tiers, stretches
+from zipa.ipa.notes import marker_in
 
-_PAUSES = {"sil", "<sil>", "<p:>", "#", "_"}
+_PAUSES = {"sil", "sp", "pau", "<sil>", "<eps>", "<p:>", "#", "_"}
 _SHORTEST_SENTENCE_SECONDS, _PAUSE_SECONDS, _MARGIN_SECONDS = 0.5, 0.2, 0.08
 
 
@@ -52,7 +53,7 @@ def _items(root: Path, annotations: list[Path], hints: Hints) -> Items:
             if not chosen:
                 raise LabelError("tier missing or empty", some(list(tiers)))
             for tier in chosen:
-                for start, end, label in _sentences(tiers[tier]):
+                for start, end, label in _sentences(tiers[tier], has_markers=hints.notation.markers != "speech"):
                     text, ipa = ("", label) if hints.ipa else (label, None)
                     identifier, speaker = f"{name}-{tier}-{round(start * 1000):08d}", tier.partition("@")[2] or None
                     items.append(Utterance(identifier, split, language, audio, text, ipa, speaker, (start, end)))
@@ -62,12 +63,16 @@ def _items(root: Path, annotations: list[Path], hints: Hints) -> Items:
         raise ZipaError(f"no file in {root} has a tier '{absent[0]}'; their tiers are: {some(list(seen), 30)}")
 
 
-def _sentences(intervals: Sequence[Interval]) -> Sequence[Interval]:
-    """A tier of phones or words is too fine to learn from, so its intervals are joined up from pause to pause."""
-    intervals = [interval for interval in intervals if interval.label.lower() not in _PAUSES]
+def _sentences(intervals: Sequence[Interval], has_markers: bool) -> Sequence[Interval]:
+    """A tier of phones or words is too fine to learn from, so its intervals are joined up from pause to pause.
+
+    Noise and unknown speech stay apart, to be reported.
+    """
+    intervals = [interval for interval in intervals if not (has_markers and interval.label.lower() in _PAUSES)]
     if not intervals or statistics.median(end - start for start, end, _ in intervals) >= _SHORTEST_SENTENCE_SECONDS:
         return intervals
-    runs = list(stretches(intervals, _PAUSE_SECONDS))
+    alike = itertools.groupby(intervals, lambda interval: has_markers and bool(marker_in(interval.label)))
+    runs = [run for _, same in alike for run in stretches(list(same), _PAUSE_SECONDS)]
     # Each takes a little of the pauses around it: a model hears nothing in the outermost frames.
     limits = [0.0, *((before[-1].end + after[0].start) / 2 for before, after in itertools.pairwise(runs)), math.inf]
     return [

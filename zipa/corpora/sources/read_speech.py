@@ -41,7 +41,9 @@ def read_common_voice(root: Path, hints: Hints) -> Corpus:
                 audio = table.with_name("clips") / row["path"]
                 yield Utterance(audio.stem, table.stem, language, audio, row["text"], speaker=row.get("speaker"))
 
-    return Corpus([Source("Common Voice", "CC0-1.0")], items(_folders_with(root, *(f"{s}.tsv" for s in _SPLITS))))
+    folders = _folders_with(root, *(f"{split}.tsv" for split in _SPLITS))
+    languages = [hints.language or folder.absolute().name for folder in folders]
+    return Corpus([Source("Common Voice", "CC0-1.0")], items(folders), languages=languages)
 
 
 def read_librispeech(root: Path, _: Hints) -> Corpus:
@@ -72,7 +74,10 @@ def read_mls(root: Path, hints: Hints) -> Corpus:
                 audio = recordings.get(name, folder / "audio" / name)
                 yield Utterance(f"{language}-{name}", folder.name, language, audio, text, speaker=name.split("_")[0])
 
-    return Corpus([Source("Multilingual LibriSpeech", "CC-BY-4.0")], items(_folders_with(root, "transcripts.txt")))
+    folders = _folders_with(root, "transcripts.txt")
+    corpora = {folder.absolute().parent.name for folder in folders}
+    languages = [corpus.split("_")[1] for corpus in sorted(corpora) if corpus.startswith("mls_")]
+    return Corpus([Source("Multilingual LibriSpeech", "CC-BY-4.0")], items(folders), languages=languages)
 
 
 def read_aishell(root: Path, _: Hints) -> Corpus:
@@ -94,7 +99,8 @@ def read_fleurs(root: Path, _: Hints) -> Corpus:
     """`<code>/<split>.tsv`, with `<code>/audio/<split>.tar.gz` packed or unpacked."""
     folders = _folders_with(root, *(f"{split}.tsv" for split in _SPLITS))
     tables = [path for folder in folders for split in _SPLITS if (path := folder / f"{split}.tsv").exists()]
-    return Corpus([Source("FLEURS", "CC-BY-4.0")], (item for table in tables for item in _fleurs_split(table)))
+    items = (item for table in tables for item in _fleurs_split(table))
+    return Corpus([Source("FLEURS", "CC-BY-4.0")], items, languages=[folder.absolute().name for folder in folders])
 
 
 def _fleurs_split(table: Path) -> Items:

@@ -1,0 +1,29 @@
+"""What every way of finding pronunciations offers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from zipa.errors import ZipaError
+
+
+class Pronunciation(NamedTuple):
+    ipa: str
+    phones: tuple[str, ...] = ()
+    """Where a dictionary divides it. Otherwise a phone is a letter with its marks, or letters that are tied."""
+
+
+class Method(Protocol):
+    name: str
+    """What reports call it, with its version. It changes when its output would."""
+
+    def __call__(self, words: Sequence[str]) -> dict[str, Pronunciation]:
+        """For those words that it knows."""
+
+
+class Unavailable(ZipaError):
+    """A method needs something that has not been installed."""
+
+
+def joined(parts: Sequence[Pronunciation]) -> Pronunciation:
+    """Several words as one pronunciation."""
+    return Pronunciation(" ".join(part.ipa for part in parts), tuple(phone for part in parts for phone in part.phones))
