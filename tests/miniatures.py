@@ -181,7 +181,7 @@ def fleurs(root):
     )
     put(root / "data/es_419/audio/train.tar.gz", tarred(put(root / "scratch/train/1.wav", sound()).parents[1]))
     put(
-        root / "data/es_419/test.tsv", "8\t3.wav\tSon 3,5\tson 35\ts\t19200\tMALE\n8\t4.wav\tPan\tpan\tp\t19200\tMALE\n"
+        root / "data/es_419/test.tsv", "8\t3.wav\tSon 3/5\tson 35\ts\t19200\tMALE\n8\t4.wav\tPan\tpan\tp\t19200\tMALE\n"
     )
     for number in (3, 4):
         put(root / f"data/es_419/audio/test/{number}.wav", sound())

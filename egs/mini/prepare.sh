@@ -22,7 +22,7 @@ stage 0 "download the prompts" "$download_dir/asterisk" -- \
   "$root/local/download_asterisk.sh" "$download_dir/asterisk"
 
 source "$root/local/espeak.sh"
-! in_range 1 && ! in_range 3 || fetch_espeak
+if in_range 1 || in_range 3; then fetch_espeak; fi
 
 if [[ -z $setting ]]; then
   stage 1 "clean the text, convert it to IPA, write Lhotse Shar" "$data_dir/train" "$download_dir/asterisk" -- \

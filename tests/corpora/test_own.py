@@ -49,7 +49,7 @@ def test_every_bad_row_is_reported(source, prepared):
     labels, report = prepared("auto", table, "--language", "Spanish", *ALL_TRAIN, status=1)
     assert labels == {"train": {"ok": "kasa"}} and report["total"]["received"] == len(rows)
     assert list(report["dropped_items"]["unreadable audio"]) == ["gone", "late"]
-    assert report["g2p"] == {"spa": "epitran:spa-Latn"}
+    assert "epitran:spa-Latn@" in report["g2p"]["spa"]
 
 
 @pytest.mark.parametrize(

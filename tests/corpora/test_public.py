@@ -1,3 +1,5 @@
+import shutil
+
 import miniatures
 import pytest
 from outside import shared
@@ -34,8 +36,8 @@ CASES = [
         {"no audio": 1, "number with no known reading": 1},
     ),
     ("tamil", "openslr", {"test": {"a": "maː"}}, "tam", {}),
-    ("kazakh_ksc", "openslr", {"dev": {"5f1": "bɑlɑ"}}, "kaz", {}),
-    ("kazakh_ksd", "openslr", {"train": {"ksd-55_1": "bɑlɑ"}}, "kaz", {}),
+    ("kazakh_ksc", "openslr", {"dev": {"5f1": "bɑl̴ɑ"}}, "kaz", {}),
+    ("kazakh_ksd", "openslr", {"train": {"ksd-55_1": "bɑl̴ɑ"}}, "kaz", {}),
     ("voxangeles", "voxangeles", {"test": {"kri-000-001": "tʃa", "kri-000-002": "kpa"}}, "kri", {"no text": 1}),
     (
         "doreco",
@@ -68,6 +70,8 @@ CASES = [
 
 @pytest.mark.parametrize(("miniature", "reader", "labels", "languages", "dropped"), CASES, ids=[c[0] for c in CASES])
 def test_each_reader_on_its_miniature(miniature, reader, labels, languages, dropped, prepared, tmp_path):
+    if not shutil.which("espeak-ng") and languages in ("kaz", "tam", "ces nld"):
+        pytest.skip("needs espeak-ng")
     source = getattr(miniatures, miniature)(tmp_path / "source")
     found, report = prepared(reader, source, status=int("unreadable audio" in dropped))
     assert found == labels

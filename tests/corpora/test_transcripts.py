@@ -29,7 +29,12 @@ def table(folder, texts, column="ipa"):
 
 
 def all_labels(data):
-    return {name: label for split in ("train", "dev", "test") if (data / split).exists() for name, label in labels(data / split).items()}
+    return {
+        name: label
+        for split in ("train", "dev", "test")
+        if (data / split).exists()
+        for name, label in labels(data / split).items()
+    }
 
 
 def test_all_commands_agree(ok, zipa_cli, trained, tmp_path):
@@ -42,7 +47,7 @@ def test_all_commands_agree(ok, zipa_cli, trained, tmp_path):
 
     model = zipa.load(trained, "cpu")
     for number, (typed, ipa) in enumerate(TYPED.items()):
-        assert model.align(tmp_path / f"u{number}.wav", typed).text == ipa.replace(" ", "")
+        assert model.align(tmp_path / f"u{number}.wav", typed, ipa=True).text == ipa.replace(" ", "")
     (tmp_path / "ref.tsv").write_text("".join(f"u{n}\t{typed}\n" for n, typed in enumerate(TYPED)))
     (tmp_path / "hyp.tsv").write_text("".join(f"some/folder/{name}.wav\t{ipa}\n" for name, ipa in expected.items()))
     status, out, _ = zipa_cli("score", "ref.tsv", "hyp.tsv", "--json", "--keep-tones")

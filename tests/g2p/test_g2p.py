@@ -28,7 +28,15 @@ def test_apostrophes_stay_in_their_words_and_digits_are_read(language, text, ipa
 
 @pytest.mark.parametrize(
     ("language", "text"),
-    [("eng", "3/4"), ("eng", "St. Paul"), ("eng", "007"), ("deu", "am 3. Mai"), ("rus", "так γάτα"), ("kab", "2"), ("zzz", "a")],
+    [
+        ("eng", "3/4"),
+        ("eng", "St. Paul"),
+        ("eng", "007"),
+        ("deu", "am 3. Mai"),
+        ("rus", "так γάτα"),
+        ("kab", "2"),
+        ("zzz", "a"),
+    ],
 )
 def test_what_cannot_be_converted_is_refused_not_left_out(language, text):
     assert isinstance(Converters()[language]([text])[0], LabelError)

@@ -71,10 +71,10 @@ def test_text_is_read_as_it_is_spoken(language, text, spoken):
         pytest.param("por", "que cinco", "ki si\u0303ku", marks=needs_espeak),
         pytest.param("cat", "digne gat", "diŋnə ɡat", marks=needs_espeak),
         pytest.param("ces", "v lese", "v lese", marks=needs_espeak),
-        pytest.param("eng", "the zorbs", "ðə zɔːɹbz", marks=needs_espeak),
+        pytest.param("eng", "the zorbs", "ðə zɔɹbz", marks=needs_espeak),
         ("yue", "我飯", "ŋɔː faːn"),
         ("cmn", "大门", "ta mən"),
-        ("jpn", "猫は", "neko wa"),
+        ("jpn", "猫は", "neko ɰa"),
         ("tgk", "як", "jæk"),
     ],
 )

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from zipa.formats.transcripts import read_table
 from zipa.ipa.normalise import Style, normalise, segment
+from zipa.scoring.protocols import normalised_phones
 from zipa.scoring.score import Comparison
 
 PANPHON = Distance()
@@ -23,13 +24,17 @@ def compare(pairs, protocol="default"):
     return Comparison(*({str(i): pair[side] for i, pair in enumerate(pairs)} for side in (0, 1)), protocol)
 
 
+def as_zipa_scores(text):
+    return text.replace("g", "ɡ").replace("\u0361", "")
+
+
 def mean(values):
     return sum(values) / len(values)
 
 
 @given(PAIRS)
 def test_the_zipa_protocol_equals_panphon(pairs):
-    distances = [PANPHON.feature_edit_distance(*(text.replace("g", "ɡ") for text in pair)) for pair in pairs]
+    distances = [PANPHON.feature_edit_distance(*(as_zipa_scores(text) for text in pair)) for pair in pairs]
     assert compare(pairs, "zipa").scores()["fed"] == pytest.approx(mean(distances))
 
 
@@ -52,8 +57,8 @@ def test_the_prism_protocol_equals_panphon(pairs):
 
 @given(TEXTS)
 def test_the_default_protocol_scores_the_normaliser_s_phones(text):
-    said = [reference for reference, _ in next(compare([(text, "")]).alignments())]
-    assert said == segment(normalise(text.replace(" ", ""), Style(stacked_diacritics=True)).text)
+    phones = normalised_phones([text := text.replace(" ", "")])
+    assert [phones.names[i] for i in phones.ids] == segment(normalise(text, Style(stacked_diacritics=True)).text)
 
 
 def test_errors_are_counted_over_whole_phones_and_by_language():
@@ -98,5 +103,5 @@ def test_tables_are_read_as_people_save_them(saved, tmp_path):
 @given(st.lists(st.sampled_from("ptksnai"), min_size=14, max_size=30).map("".join), st.integers(0, 14), TEXTS)
 def test_the_distance_is_exact_where_the_best_alignment_strays_far_from_the_diagonal(text, shift, extra):
     pair = "ǃ" * shift + text, text + extra + "u" * shift
-    expected = PANPHON.feature_edit_distance(*(side.replace("g", "ɡ") for side in pair))
+    expected = PANPHON.feature_edit_distance(*(as_zipa_scores(side) for side in pair))
     assert compare([pair, pair[::-1]], "zipa").feature_distances == pytest.approx([expected] * 2)

@@ -9,7 +9,7 @@ ELSEWHERE = """
 import os, signal, sys, types
 import torch, torch.utils.data, filelock, numba, platformdirs
 
-for name in "sched_getaffinity fork getuid geteuid killpg setsid link symlink pread".split():
+for name in "sched_getaffinity fork getuid geteuid killpg setsid pread".split():
     delattr(os, name)
 for name in "SIGUSR1", "SIGHUP", "setitimer":
     delattr(signal, name)

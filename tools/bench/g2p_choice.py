@@ -44,9 +44,9 @@ class Row(NamedTuple):
 
 
 def dictionaries(data: Path) -> dict[str, dict[str, str]]:
-    """For each language, the first of its tags whose pronunciations are mostly IPA."""
+    """For each language, the first of its tags (for Spanish, the American one) whose pronunciations are mostly IPA."""
     found: dict[str, dict[str, str]] = {}
-    for tag in (tag for tag in TAGS if (data / f"words/{tag}.tsv").exists()):
+    for tag in (tag for tag in ("spa-latin", *TAGS) if (data / f"words/{tag}.tsv").exists()):
         rows = [line.split("\t") for line in read_text(data / f"words/{tag}.tsv").splitlines()]
         first = {word: normalise(ipa.split(",")[0]) for word, ipa in rows}
         usable = {word: ipa.text for word, ipa in first.items() if ipa.text and not ipa.foreign}
@@ -109,12 +109,16 @@ def cell(value: float | None) -> str:
 @click.option("--write", is_flag=True, help=f"Make these the defaults, and put the table in {DOC.name}.")
 def main(data: Path, write: bool) -> None:
     words, texts = dictionaries(data), paragraphs(data)
-    rows = [measure(language, words.get(language, {}), texts.get(language, [])) for language in sorted({*words, *texts})]
+    rows = [
+        measure(language, words.get(language, {}), texts.get(language, [])) for language in sorted({*words, *texts})
+    ]
     rows = [row for row in rows if row.methods or row.coverage is not None]
     lines = ["| Language | Methods, with the PFER of each alone | PFER % | Coverage % |", "|---|---|---|---|"]
     for row in rows:
         methods = ", ".join(f"`{name}`" + f" {cell(x)}" * (x is not None) for name, x in row.pfer_by_method.items())
-        lines.append(f"| {language_name(row.language)} | {methods or 'None'} | {cell(row.pfer)} | {cell(row.coverage)} |")
+        lines.append(
+            f"| {language_name(row.language)} | {methods or 'None'} | {cell(row.pfer)} | {cell(row.coverage)} |"
+        )
     print("\n".join(lines))
     covered = [row.coverage >= 95 for row in rows if row.coverage is not None]
     print(f"{sum(covered)} of {len(covered)} languages have a coverage of 95% or more")

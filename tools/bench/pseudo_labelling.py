@@ -14,6 +14,7 @@ from panphon.distance import Distance
 from peer import PeerRecogniser, torch_peer
 from timing import race, show
 
+import zipa
 from zipa.audio import SAMPLE_RATE
 from zipa.cli import run
 from zipa.models.store import open_model, save_model
@@ -33,6 +34,8 @@ def main(data: Path | None, count: int) -> None:
         teachers = [folder / f"teacher{seed}" for seed in range(4)]
         for seed, teacher in enumerate(teachers):
             save_model(stand_in("cr-ctc-small", joined(data, 5), seed), teacher)
+            for precision in ("fp32", "int8"):  # a model is converted only on its first use
+                zipa.load(teacher, "cpu", precision)
 
         def ours(precision: str) -> None:
             options = [f"--teacher={teacher}" for teacher in teachers] + [f"--precision={precision}", "--device=cpu"]

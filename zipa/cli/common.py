@@ -77,5 +77,7 @@ scoring_options = together(
         default="default",
         help="zipa and prism reproduce those papers' scorers.",
     ),
-    click.option("--keep-tones", is_flag=True, help="Score tones. decode always does if model and references have them."),
+    click.option(
+        "--keep-tones", is_flag=True, help="Score tones. decode always does if model and references have them."
+    ),
 )

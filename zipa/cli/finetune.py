@@ -5,7 +5,16 @@ from pathlib import Path
 import click
 
 import zipa
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, device_option, g2p_option, notation_option, run_commands_option, tokens_option
+from zipa.cli.common import (
+    COUNT,
+    EXISTING,
+    OUT_FOLDER,
+    device_option,
+    g2p_option,
+    notation_option,
+    run_commands_option,
+    tokens_option,
+)
 from zipa.errors import UNREADABLE, Status
 
 

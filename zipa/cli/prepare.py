@@ -101,7 +101,9 @@ def prepare(
             raise ZipaError("--subset, --label-field and --corrections are for ipapack")
         converters = Converters(g2p, lexicons, g2p_model)
         unnamed = "und" if any("=" not in choice for choice in g2p) else None  # a user's own table needs no language
-        found = READERS[corpus](source, Hints(language or unnamed, ipa, tiers, run_commands, (out,), labelling.notation))
+        found = READERS[corpus](
+            source, Hints(language or unnamed, ipa, tiers, run_commands, (out,), labelling.notation)
+        )
         if licence:
             found = replace(found, sources=[entry.under(licence) for entry in found.sources])
         report = prepare_corpus(found, Output(out, "prepare", [source]), labelling, converters, split, jobs)

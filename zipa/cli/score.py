@@ -16,7 +16,15 @@ from zipa.errors import Status, ZipaError, some
 @scoring_options
 @notation_option
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
-def score(ref: Path, hyp: Path, languages: Path | None, protocol: str, keep_tones: bool, notation: tuple[str, ...], as_json: bool) -> int:
+def score(
+    ref: Path,
+    hyp: Path,
+    languages: Path | None,
+    protocol: str,
+    keep_tones: bool,
+    notation: tuple[str, ...],
+    as_json: bool,
+) -> int:
     """Compare two files whose lines are an id, then IPA."""
     from zipa.console import log
     from zipa.files import to_json

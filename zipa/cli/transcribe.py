@@ -132,11 +132,11 @@ def align(
     from zipa.console import log
     from zipa.formats.tiers import in_words
     from zipa.inference import alignment
-    from zipa.inference.words import transcript_in, words_of
-    from zipa.ipa.notation import Notation
     from zipa.inference.jobs import find_jobs
     from zipa.inference.loading import open_backend
+    from zipa.inference.words import transcript_in, words_of
     from zipa.inference.writing import OutputOptions, Writer
+    from zipa.ipa.notation import Notation
 
     words, jobs = words_of(transcript_in(transcript), language, g2p, Notation.of(notation), ipa), find_jobs([audio])
     backend = open_backend(model, device, precision, tokens, for_one_job=True)

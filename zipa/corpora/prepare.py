@@ -45,7 +45,9 @@ def prepare(
     for language in corpus.languages:  # so that what is not installed stops the command at once
         g2p[language_code(language)]
     with drafting(output, jobs, split) as drafts:
-        tasks = (_task(group, labelling, g2p, corpus.is_own) for group in _groups(corpus, split, labelling.pool, report))
+        tasks = (
+            _task(group, labelling, g2p, corpus.is_own) for group in _groups(corpus, split, labelling.pool, report)
+        )
         written = without_held_out(drafts.write(tasks), drafts, output.folder)
         methods = {language: converter.name for language, converter in sorted(g2p.used.items())}
         drafts.publish(written, corpus.sources, report, {"g2p": methods, "labelling": labelling.described()})

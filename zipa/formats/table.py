@@ -10,7 +10,7 @@ from zipa.errors import ZipaError, some
 from zipa.escaping import one_line
 from zipa.files import read_text
 
-_HEADING_WITHIN = 20
+_HEADING_WITHIN, _HEADING_WITHIN_CHARACTERS = 20, 1 << 20
 _FORMULA = re.compile(r"'* *(?!-(\d+\.?\d*|\.\d+|inf)(e[-+]?\d+)?\Z)[-+=@]", re.I | re.A)
 """The start of what a spreadsheet would compute, after any apostrophes. A negative number is not one."""
 csv.field_size_limit(1 << 30)
@@ -27,17 +27,25 @@ def split_rows(lines: Sequence[str], separator: str, origin: object) -> Iterator
     def unquoted(cell: str) -> str:
         return cell[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")*"', cell) else cell
 
+    def split_at_tabs(line: str) -> list[str]:
+        cells = line.rstrip().split("\t")
+        return list(map(unquoted, cells)) if '"' in line else cells
+
     rows: Iterator[list[str]]
     if separator == "\t":  # such tables seldom follow CSV's rules, and one stray quote would swallow many rows
-        rows = ([unquoted(cell) if '"' in cell else cell for cell in line.rstrip().split("\t")] for line in lines)
+        rows = map(split_at_tabs, lines)
     else:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in rows:
-            if any(cells := [cell.strip() for cell in row]):
-                yield [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+            if any(cells := list(map(str.strip, row))):
+                yield list(map(_unescaped, cells)) if "'" in "".join(cells) else cells
     except csv.Error:
         raise ZipaError(f'{origin} has a quote (") that is not closed where its cell ends') from None
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
 def read_columns(
@@ -58,8 +66,7 @@ def read_columns(
         ragged: Gets the rows that have more cells than the header. Without it, such a row is an error.
         others: Keep all other columns too, under their headings in lower case. There must be one.
     """
-    lines = table_lines(text)
-    for number, line in enumerate(lines[:_HEADING_WITHIN]):
+    for number, line in enumerate(table_lines(text[:_HEADING_WITHIN_CHARACTERS])[:_HEADING_WITHIN]):
         for separator in "\t;,":
             header = [re.sub(r"[\s_-]+", " ", cell).strip(' "') for cell in line.split(separator)]
             places = {
@@ -70,7 +77,8 @@ def read_columns(
             if suffices(places.keys()) and (len(header) > 1 or not others):
                 taken = {i for found in places.values() for i in found}
                 places |= {cell.lower(): [i] for i, cell in enumerate(header) if others and cell and i not in taken}
-                return _select(split_rows(lines[number + 1 :], separator, origin), header, places, origin, ragged)
+                rows = split_rows(table_lines(text)[number + 1 :], separator, origin)
+                return _select(rows, header, places, origin, ragged)
     return None
 
 

@@ -73,7 +73,8 @@ class Converter:
         return {run: form for run, pair in forms.items() if (form := next((x for x in pair if x in known), None))}
 
     def _convert(self, words: set[str]) -> None:
-        waiting, not_ipa = sorted(words), {}
+        waiting = sorted(words)
+        not_ipa: dict[str, str] = {}
         for method in self._methods:
             for word, found in (method(waiting) if waiting else {}).items():
                 if _is_ipa(found.ipa):

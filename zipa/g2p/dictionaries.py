@@ -62,7 +62,7 @@ class Lexicon:
         return {word: found for word in words if (found := self._look_up(word) or self._by_longest_match(word))}
 
     def _look_up(self, word: str) -> Pronunciation | None:
-        entries = self._entries.get(word) or self._entries.get(word.lower(), ())
+        entries = self._entries.get(word) or self._entries.get(word.lower(), [])
         return next(filter(None, map(_pronunciation, entries)), None)
 
     def _by_longest_match(self, run: str) -> Pronunciation | None:

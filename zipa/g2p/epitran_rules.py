@@ -10,16 +10,16 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
-from importlib.metadata import version
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 
 import regex
 
 from zipa.errors import ZipaError, unknown
-from zipa.g2p.method import Pronunciation
 from zipa.extras import package_data
+from zipa.g2p.method import Pronunciation
 
 _APOSTROPHES = "'’ʻ‘ʼ"
 _MISSING_LETTERS = {

@@ -17,8 +17,17 @@ from zipa.g2p.espeak_symbols import as_ipa
 from zipa.g2p.method import Pronunciation, Unavailable
 from zipa.ipa.languages import scripts_of, short_code
 
-_VOICES = {"eng": "en-us", "kmr": "ku", "nor": "nb", "hbs": "hr", "cmn": "cmn", "yue": "yue", "por": "pt-br"}
-"""Where a voice is not named by the language's two-letter code. Most Portuguese in corpora is Brazilian."""
+_VOICES = {
+    "eng": "en-us",
+    "kmr": "ku",
+    "nor": "nb",
+    "hbs": "hr",
+    "cmn": "cmn",
+    "yue": "yue",
+    "por": "pt-br",
+    "spa": "es-419",
+}
+"""Where a voice is not named by the language's two-letter code. Most Portuguese and Spanish speakers are American."""
 _LIBRARIES = "lib*/libespeak-ng.so.1", "lib/*/libespeak-ng.so.1", "lib/libespeak-ng.dylib", "*/libespeak-ng.dll"
 _LONGEST_WORD = 100
 _FLAG = re.compile(r"\([a-z-]+\)")

@@ -27,9 +27,11 @@ _PORTUGUESE = {
     "ʊ": "u",
 }
 _BY_VOICE = {
-    "ca": {"ɐ": "ə", "ʊ": "u", "ʑ": "ʒ", "ɕ": "ʃ"},
+    "af": {"ɐ": "a"},
+    "ca": {"ɡ(?=n)": "ŋ", "ɐ": "ə", "ʊ": "u", "ʑ": "ʒ", "ɕ": "ʃ"},
     "da": {"ʔ": ""},  # a stød, written before its vowel
     "de": {"ʔʔ": "ʊɐ", "ɜ": "ɐ", "ɔø": "ɔʏ", f"(?<=ː)[ɾr]{_NO_VOWEL}": "ɐ̯", "r": "ɾ", f"^(?=[ˈˌ]?{_VOWEL})": "ʔ"},
+    "en-us": {"oːɹ": "ɔɹ", "ɜː": "ɜ˞", "ː": "", "[ɾʔ]": "t", "ɐ": "ə", "ᵻ": "ɪ", "n\u0329": "ən"},  # as in CMUdict
     "fa": {"a": "æ", "ɑ": "ɒː", "q": "ɢ", "r": "ɾ"},
     "fi": {"a": "ɑ", "ɪ": "i"},
     "hi": {"c": "t͡ʃ", "ɟ": "d͡ʒ", "ʌ": "ə"},
@@ -47,11 +49,12 @@ _BY_VOICE = {
 
 def as_ipa(phonemes: str, voice: str) -> str:
     ipa = _AFFRICATE.sub(TIE, phonemes.translate(_LEFT_IN_ASCII)).replace(SEPARATOR, "")
-    for pattern, replacement in _respellings(voice.partition("-")[0]):
+    for pattern, replacement in _respellings(voice):
         ipa = pattern.sub(replacement, ipa)
     return ipa
 
 
 @cache
 def _respellings(voice: str) -> list[tuple[re.Pattern[str], str]]:
-    return [(re.compile(pattern), replacement) for pattern, replacement in _BY_VOICE.get(voice, {}).items()]
+    rules = _BY_VOICE.get(voice) or _BY_VOICE.get(voice.partition("-")[0], {})
+    return [(re.compile(pattern), replacement) for pattern, replacement in rules.items()]

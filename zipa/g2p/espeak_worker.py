@@ -5,6 +5,7 @@ also make the sound, and take thirty times as long. In a process of its own, a c
 """
 
 import ctypes
+import os
 import sys
 
 SEPARATOR = "_"
@@ -19,12 +20,14 @@ def main(path: str, data: str, voice: str) -> int:
         return 1
     if library.espeak_SetVoiceByName(voice.encode()):
         return NO_SUCH_VOICE
-    with open(sys.stdout.fileno(), "wb", buffering=0) as output:
+    with os.fdopen(sys.stdout.fileno(), "wb", buffering=0) as output:
         output.write(library.espeak_Info(None) + b"\n")
         for line in sys.stdin.buffer.read().splitlines():
             position, clauses = ctypes.c_char_p(line), []
             while position.value is not None:
-                clauses.append(library.espeak_TextToPhonemes(ctypes.byref(position), _UTF_8, _IPA | ord(SEPARATOR) << 8))
+                clauses.append(
+                    library.espeak_TextToPhonemes(ctypes.byref(position), _UTF_8, _IPA | ord(SEPARATOR) << 8)
+                )
             output.write(b" ".join(filter(None, clauses)) + b"\n")
     return 0
 

@@ -30,10 +30,11 @@ _CURRENCIES = {"$": ("dollar", "cent", "cents"), "€": ("euro", "cent", "cents"
 _EUROS = {"deu": "Euro", "nld": "euro", "fra": "euros", "spa": "euros", "ita": "euro", "por": "euros"}
 _YEARS = range(1100, 2100)
 _ABBREVIATIONS = {
-    "eng": "mr=mister mrs=missus ms=ms dr=doctor prof.=professor jr=junior sr.=senior mt.=mount vs=versus etc=et_cetera "
-    "e.g.=for_example i.e.=that_is capt.=captain lt.=lieutenant sgt.=sergeant ltd=limited approx.=approximately",
-    "deu": "dr.=Doktor prof.=Professor nr.=Nummer z.b.=zum_Beispiel d.h.=das_heißt usw=und_so_weiter bzw=beziehungsweise "
-    "ca.=circa",
+    "eng": "mr=mister mrs=missus ms=ms dr=doctor prof.=professor jr=junior sr.=senior mt.=mount vs=versus "
+    "etc=et_cetera e.g.=for_example i.e.=that_is capt.=captain lt.=lieutenant sgt.=sergeant "
+    "ltd=limited approx.=approximately",
+    "deu": "dr.=Doktor prof.=Professor nr.=Nummer z.b.=zum_Beispiel d.h.=das_heißt usw=und_so_weiter "
+    "bzw=beziehungsweise ca.=circa",
     "fra": "mme=madame mlle=mademoiselle dr=docteur etc=et_cetera",
     "spa": "sr.=señor sra.=señora srta.=señorita dr.=doctor dra.=doctora ud.=usted uds.=ustedes etc=etcétera",
     "ita": "sig.=signor dott.=dottor prof.=professor ecc.=eccetera",
@@ -72,7 +73,11 @@ def spoken_number(written: str, language: str) -> str:
     if written.isdecimal() and (len(written) == 1 or int(written[0])) and len(written) < 20:
         is_year = rules and rules.years_in_hundreds and int(written) in _YEARS
         number = int(written)
-        return _in_words(number, language, to="year" if is_year else "cardinal") or _by_icu(number, language) or str(number)
+        return (
+            _in_words(number, language, to="year" if is_year else "cardinal")
+            or _by_icu(number, language)
+            or str(number)
+        )
     if rules and (words := _by_conventions(written, language, rules)):
         return words
     raise LabelError("number with no known reading", written)
@@ -94,6 +99,7 @@ def _by_conventions(written: str, language: str, rules: _Conventions) -> str | N
     words = _in_words(float(f"{units}.{fraction}") if fraction else units, language)
     if not words or fraction.endswith("0"):
         return None
+    words = words.replace(" punto ", " coma ") if language == "spa" else words
     if sign == "€" and language in _EUROS and units > 1 and not fraction:
         return f"{words} {_EUROS[language]}"
     return {"": words, "%": f"{words} {rules.percent}"}.get(sign)

@@ -24,7 +24,9 @@ def _mandarin(word: str) -> str:
     syllables = lazy_pinyin(word, Style.TONE3, neutral_tone_with_five=True, v_to_u=True, errors=lambda _: "?")
     if "?" in syllables:
         return ""
-    return "".join(rules_for("cmn-Latn")(syllable[:-1]) + _MANDARIN_TONES.get(syllable[-1], "?") for syllable in syllables)
+    return "".join(
+        rules_for("cmn-Latn")(syllable[:-1]) + _MANDARIN_TONES.get(syllable[-1], "?") for syllable in syllables
+    )
 
 
 def _cantonese(word: str) -> str:
@@ -63,4 +65,6 @@ class Reading:
         self.name = f"{kind}@{version(package)}" + ("" if kind == "jyutping" else f"+{version('epitran')}")
 
     def __call__(self, words: Sequence[str]) -> dict[str, Pronunciation]:
-        return {word: Pronunciation(ipa) for word in words if self._readable.fullmatch(word) and (ipa := self._read(word))}
+        return {
+            word: Pronunciation(ipa) for word in words if self._readable.fullmatch(word) and (ipa := self._read(word))
+        }

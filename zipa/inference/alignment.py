@@ -1,20 +1,14 @@
 """Placing a transcript's words and phones in a recording, and finding where it does not fit."""
 
 import itertools
-import os
-import re
-from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from zipa.audio import SAMPLE_RATE
 from zipa.audio.read import AudioInput
 from zipa.backends.base import Backend
-from zipa.errors import AudioError, LabelError, ZipaError, some
-from zipa.files import read_text
+from zipa.errors import AudioError, LabelError, ZipaError
 from zipa.formats.tiers import Interval
 from zipa.formats.timed import Phone
 from zipa.inference.boundaries import with_boundaries
@@ -22,7 +16,6 @@ from zipa.inference.ctc_output import ctc_output
 from zipa.inference.pipeline import Advance
 from zipa.inference.results import Alignment, Origin
 from zipa.inference.words import Word
-from zipa.ipa.symbols import LETTERS, describe
 from zipa.ipa.tokens import BLANK
 from zipa.search.forced import ANY, forced_path
 

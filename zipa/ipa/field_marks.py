@@ -48,7 +48,15 @@ def characters_read() -> set[str]:
     """A word with none of these is left as it is, under the default notation."""
     marks = {unicodedata.normalize("NFD", letter)[-1] for letter in _AMERICANIST} - set(MARKS)
     capitals = {character for character in map(chr, range(0x250)) if character.isupper()}
-    return {*(x for x in _AMERICANIST if len(x) == 1), *marks, *capitals, *PUNCTUATION, *MORPHEME_MARKS, *_APOSTROPHES, *"12345[]|"}
+    return {
+        *(x for x in _AMERICANIST if len(x) == 1),
+        *marks,
+        *capitals,
+        *PUNCTUATION,
+        *MORPHEME_MARKS,
+        *_APOSTROPHES,
+        *"12345[]|",
+    }
 
 
 def decomposed_letters() -> list[str]:
@@ -70,8 +78,17 @@ def _rules(notation: Notation) -> list[_Rule]:
     letters = _AMERICANIST | (_ALSO_IPA if notation.letters == "americanist" else {})
     table = {unicodedata.normalize("NFD", letter): ipa for letter, ipa in letters.items()}
     either = "|".join(sorted(table, key=len, reverse=True))
-    add(f"(?:{either})(?!\u0327)", lambda match: table[match[0]], "Americanist letter, with y, c and j as in the IPA" if notation.letters != "americanist" else "Americanist letter", "letters")
+    add(
+        f"(?:{either})(?!\u0327)",
+        lambda match: table[match[0]],
+        "Americanist letter, with y, c and j as in the IPA"
+        if notation.letters != "americanist"
+        else "Americanist letter",
+        "letters",
+    )
 
+    if notation.brackets == "speech":
+        add(r"^\(([^()]*)\)$", r"\1", "punctuation")
     if notation.optional == "drop":
         add(r"\([^()]{0,200}\)", "", "optional sound left out")
     else:
@@ -82,7 +99,12 @@ def _rules(notation: Notation) -> list[_Rule]:
         add(r"\d", "", "digit left out")
     else:
         after_a_sound = rf"(?<=[^\s\d{PUNCTUATION}.:/\[])"
-        add(after_a_sound + r"[1-5]{1,4}(?!\d)", lambda match: match[0].translate(_CHAO), "digits read as Chao tones", "digits")
+        add(
+            after_a_sound + r"[1-5]{1,4}(?!\d)",
+            lambda match: match[0].translate(_CHAO),
+            "digits read as Chao tones",
+            "digits",
+        )
 
     if notation.question != "punctuation":
         add(r"\?" if notation.question else rf"\?(?={_LETTER})", "ʔ", "? read as ʔ", "question")
@@ -101,6 +123,6 @@ def _rules(notation: Notation) -> list[_Rule]:
     elif notation.apostrophe is None:
         add(f"({_VOWEL})[{_APOSTROPHES}](?=[{VOWELS}]|\\W*$)", r"\1ʔ", "apostrophe read as ʔ", "apostrophe")
         add(f"^[{_APOSTROPHES}](?=[{VOWELS}])", "ʔ", "apostrophe read as ʔ", "apostrophe")
-    add(f"(?<![mnŋɲlrwj])’|['‘`´]", "ˈ", "apostrophe read as stress", "apostrophe")
+    add("(?<![mnŋɲlrwj])’|['‘`´]", "ˈ", "apostrophe read as stress", "apostrophe")
     add(f"[{PUNCTUATION}]", "", "punctuation")
     return rules

@@ -1,7 +1,8 @@
 """One spelling for each phone.
 
 The normal form is Unicode NFD, except that `ç` is one character. All rules work within a *cluster*: one character
-with the marks that follow it, and any prenasalisation before it. So each distinct cluster is worked out once, however large the corpus.
+with the marks that follow it, and any prenasalisation before it.
+So each distinct cluster is worked out once, however large the corpus.
 """
 
 import re

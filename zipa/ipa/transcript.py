@@ -14,7 +14,9 @@ from zipa.ipa.symbols import LETTERS, MARKS
 
 _QUOTED = re.compile(r"(?<!\S)‘([^‘]{1,2000}?)’(?![^\s.,;:!?])")
 _SIGN_OF_SPELLING = re.compile(r"^\W*[A-Z][a-z]|[cgpstw]h|ck|qu|ng|igh|ee|oo")
-_ONLY_IN_IPA = frozenset(c for c in (*LETTERS, *MARKS, "ˈ") if not c.isascii() and not "\u0300" <= c <= "\u036f") - set("çøæœð")
+_ONLY_IN_IPA = frozenset(c for c in (*LETTERS, *MARKS, "ˈ") if not c.isascii() and not "\u0300" <= c <= "\u036f") - set(
+    "çøæœð"
+)
 _LEAST_SHARE_OF_SIGNS, _MOST_SHARE_OF_IPA = 0.12, 0.02
 
 

@@ -43,11 +43,15 @@ def _needs_reading(texts: Sequence[str], phones: Phones, notation: Notation) -> 
 
 def _tied_on_one_side(phones: Phones) -> re.Pattern[str] | None:
     """Most models cannot write a tie bar. So if only one side has any, it says which letters are one phone in both."""
-    tied = [i for i, name in enumerate(phones.names) if TIE in name and LETTERS.issuperset(re.sub(f"[{MARKS}]", "", name))]
+    tied = [
+        i for i, name in enumerate(phones.names) if TIE in name and LETTERS.issuperset(re.sub(f"[{MARKS}]", "", name))
+    ]
     middle = phones.bounds[len(phones.bounds) // 2]
     sides = phones.ids[:middle], phones.ids[middle:]
     if not tied or all(np.isin(side, tied).any() for side in sides):
         return None
     pairs = {re.sub(f"[{MARKS}]", "", phones.names[i])[:2] for i in tied}
-    either = "|".join(f"{pair[0]}[{MARKS.replace(TIE, '')}]{{0,4}}(?=\\s*{pair[-1]})" for pair in sorted(pairs) if len(pair) == 2)
+    either = "|".join(
+        f"{pair[0]}[{MARKS.replace(TIE, '')}]{{0,4}}(?=\\s*{pair[-1]})" for pair in sorted(pairs) if len(pair) == 2
+    )
     return re.compile(f"({either.replace('ɡ', '[ɡg]')})") if either else None

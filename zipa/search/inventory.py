@@ -14,9 +14,9 @@ from zipa.errors import ZipaError, some
 from zipa.files import read_text
 from zipa.ipa.normalise import Style, normalise, segment
 from zipa.ipa.notes import marker_in
-from zipa.ipa.transcript import read_phone
 from zipa.ipa.symbols import DIACRITICS, LETTERS, describe
 from zipa.ipa.tokens import BLANK, WORD_START, TokenList
+from zipa.ipa.transcript import read_phone
 
 BARRED = -1
 _STYLE = Style(tones=True, stacked_diacritics=True)

@@ -24,6 +24,7 @@ from zipa.corpora.readers import READERS
 from zipa.corpora.splitting import with_dev_of_at_least
 from zipa.data.index import CutIndex
 from zipa.data.provenance import read_provenance
+from zipa.data.shar import member_name
 from zipa.data.source import read_cuts, shards_of
 from zipa.errors import LabelError, ZipaError
 from zipa.g2p.choice import Converters
@@ -32,9 +33,8 @@ from zipa.inference.decode import decode
 from zipa.inference.transcriber import Transcriber
 from zipa.ipa.normalise import Style, as_label
 from zipa.ipa.notation import Notation
-from zipa.ipa.transcript import read_ipa, refuse_spelling
-from zipa.data.shar import member_name
 from zipa.ipa.tokens import BLANK, TokenList
+from zipa.ipa.transcript import read_ipa, refuse_spelling
 from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model, save_model
 from zipa.outputs import Output
@@ -122,7 +122,9 @@ def _described(data: Path, with_digests: bool) -> _Data:
     cuts = (cut for split in splits for cut in read_cuts(shards_of(split)))
     described = [(cut.id, cut.label, cut.audio.verify() if with_digests else "") for cut in cuts]
     provenance = read_provenance(data)
-    settings = [contents.settings.get("labelling", {}) for contents in provenance.contents.values()] if provenance else []
+    settings = (
+        [contents.settings.get("labelling", {}) for contents in provenance.contents.values()] if provenance else []
+    )
     return _Data(described, with_digests, predates_notation=not any("notation" in own for own in settings))
 
 
@@ -132,7 +134,9 @@ def _is_the_same(learnt: _Data, found: _Data, items: Sequence[Utterance | Droppe
         return learnt.cuts == found.cuts
     plain = [x for x in items if isinstance(x, Utterance) and x.ipa is not None and not read_ipa(x.ipa).changes]
     read_anew = {member_name(item.id) for item in items} - {member_name(item.id) for item in plain}
-    return {cut for cut in learnt.cuts if cut[0] not in read_anew} == {cut for cut in found.cuts if cut[0] not in read_anew}
+    return {cut for cut in learnt.cuts if cut[0] not in read_anew} == {
+        cut for cut in found.cuts if cut[0] not in read_anew
+    }
 
 
 def _checked(item: Utterance | Dropped, notation: Notation) -> Utterance | Dropped:
