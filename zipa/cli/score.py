@@ -1,5 +1,6 @@
 """`zipa score`, `results` and `analyse`."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def score(
     from zipa.scoring.score import Comparison
     from zipa.scoring.tables import score_table
 
+    gc.disable()  # it would search millions of new cells and edits for cycles, which takes a tenth of the time
+    click.get_current_context().call_on_close(gc.enable)
     references = read_table(ref)
     hypotheses = under_reference_ids(read_table(hyp), references)
     comparison = Comparison(references, hypotheses, protocol, keep_tones, Notation.of(notation))
