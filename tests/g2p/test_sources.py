@@ -25,6 +25,8 @@ def label(converters, language, text):
     [
         "chai\t0.2\t0.1\t1.1\t0.8\tk a\nchai\t0.9\t0.2\t1.1\t0.8\ttʃ aɪ\n<unk>\tspn\n",
         "\ufeffMy words\r\n\r\nWord;IPA\r\nChai;tʃ aɪ\r\n",
+        "ipa\tword\tgloss\ntʃ aɪ\tchai\ttea\n",
+        "chai\ttʃ aɪ\ttea\n",
         "chai 1.0 tʃ_B aɪ_E\nchai 0.5 k a\n",
         ";;; a comment\nCHAI  CH AY1\nCHAI(2)  K AA1 # rare\n",
     ],

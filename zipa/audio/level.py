@@ -5,7 +5,7 @@ import numpy as np
 _FRAME = 320
 _LOUD_FRAMES = 5
 """A waveform's level is that of the quietest of its few loudest frames, so that a click does not count."""
-_ORDINARY_DB = (-35.0, -2.0)
+_ORDINARY_DB = (-28.0, -2.0)
 _TYPICAL_DB = -15.0
 _LEAST_CONTRAST_DB = 6.0
 

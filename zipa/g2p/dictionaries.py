@@ -1,5 +1,6 @@
 """Pronunciation dictionaries and letter-to-sound tables."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from zipa.errors import LabelError, ZipaError
 from zipa.files import decode_text, digest
+from zipa.formats.table import read_columns
 from zipa.g2p.method import Pronunciation, joined
 from zipa.g2p.words import UNSPACED
 from zipa.ipa.arpabet import arpabet_to_ipa
@@ -23,8 +25,11 @@ _VARIANT = re.compile(r"\(\d+\)$")
 _ARPABET = re.compile(r"[A-Z]{1,3}[012]?(_[BIES])?")
 _SAMPA = re.compile(r"[A-Z@{}%`\\]|\d:")
 _MOST_UNREADABLE_SHARE, _ENTRIES_CHECKED = 0.3, 300
-_HEADER = re.compile(r"(words?|orth\w*|spelling|letters?|graphemes?)\W+(ipa|phon\w*|pronunciation|sounds?)\W*", re.I)
-_LONGEST_UNSPACED_WORD = 20
+_HEADINGS = {
+    "spelling": r"(head)?words?|orth\w*|spelling|letters?|graphemes?",
+    "sounds": r"ipa|phon|phones?|phonemes?|phonetic|pronunciation|sounds?",
+}
+_LONGEST_UNSPACED_WORD, _LONGEST_PHONE = 20, 3
 _SILENT = ("", "-", "∅", "_")
 _NOT_LETTERS = re.compile(r"[^\w\u0300-\u036f']|_")
 
@@ -86,7 +91,7 @@ class Letters:
         content = path.read_bytes()
         self.name = f"letters:{path.name}@{digest(content)}"
         self._table: dict[str, list[str]] = {}
-        for spelling, sounds in _rows(decode_text(content, path), comment="# "):
+        for spelling, sounds in _rows(decode_text(content, path), path, comment="# "):
             phones = [] if sounds in _SILENT else [read_phone(phone) for phone in sounds.split()]
             if any(normalise(phone, FULL).foreign for phone in phones):
                 raise ZipaError(f"{path}: the sound '{sounds}' of '{spelling}' is not IPA")
@@ -136,7 +141,7 @@ def _cmudict_entries() -> dict[str, str]:
 def _lexicon_entries(content: bytes, path: Path) -> dict[str, list[str]]:
     """Each word's pronunciations as they are written, the likeliest first. Kept by the file's content."""
     entries: dict[str, list[_Entry]] = {}
-    for word, rest in _rows(unicodedata.normalize("NFC", decode_text(content, path)), comment=";;;"):
+    for word, rest in _rows(unicodedata.normalize("NFC", decode_text(content, path)), path, comment=";;;"):
         columns, numbers = rest.partition(" #")[0].split(" "), []
         while len(columns) > 1 and _NUMBER.fullmatch(columns[0]):  # of the word, and then of silence around it
             numbers.append(float(columns.pop(0).replace(",", ".")))
@@ -152,13 +157,19 @@ def _lexicon_entries(content: bytes, path: Path) -> dict[str, list[str]]:
     return {word.lower(): own for word, own in reversed(ranked.items())} | ranked
 
 
-def _rows(text: str, comment: str) -> Iterator[tuple[str, str]]:
-    """Each line's first cell, and its others with single spaces between them."""
-    lines = [line.replace('"', "").strip(" \t,;") for line in text.splitlines() if not line.startswith(comment)]
-    header = next((i for i, line in enumerate(lines[:20]) if _HEADER.fullmatch(line)), -1)
-    for line in filter(None, lines[header + 1 :]):
+def _rows(text: str, path: Path, comment: str) -> Iterator[tuple[str, str]]:
+    """Each line's spelling, and its numbers and sounds with single spaces between them."""
+    if (named := read_columns(text, _HEADINGS, lambda found: len(found) == 2, path)) is not None:
+        yield from ((row["spelling"], " ".join(row["sounds"].split())) for row in named if row["spelling"])
+        return
+    lines = (line.replace('"', "").strip(" \t,;") for line in text.splitlines() if not line.startswith(comment))
+    for line in filter(None, lines):
         first, *rest = line.split("\t") if "\t" in line else re.split(r"\s*[,;]\s*|\s+", line, maxsplit=1)
-        yield first.strip(), " ".join(" ".join(rest).split())
+        numbers = list(itertools.takewhile(_NUMBER.fullmatch, rest[:-1]))
+        sounds = rest[len(numbers) :]
+        if any(len(cell) > _LONGEST_PHONE or " " in cell for cell in sounds):  # further cells are not further phones
+            sounds = sounds[:1]
+        yield first.strip(), " ".join(" ".join(numbers + sounds).split())
 
 
 def _pronunciation(written: str) -> Pronunciation | None:
