@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ from zipa.ipa.notation import Notation, guess
 from zipa.ipa.symbols import CAN_BE_EJECTIVE, MARKS, VOWELS
 
 _AMERICANIST = {
-    "č": "t͡ʃ", "ǰ": "d͡ʒ", "ǯ": "d͡ʒ", "š": "ʃ", "ž": "ʒ", "ñ": "ɲ", "ň": "ɲ", "ł": "ɬ", "ƛ": "t͡ɬ", "λ": "d͡ɮ",
+    "č": "t͡ʃ", "ǰ": "d͡ʒ", "ǯ": "d͡ʒ", "š": "ʃ", "ž": "ʒ", "ñ": "ɲ", "ł": "ɬ", "ƛ": "t͡ɬ", "λ": "d͡ɮ",
     "ȼ": "t͡s", "¢": "t͡s", "ṭ": "ʈ", "ḍ": "ɖ", "ṇ": "ɳ", "ṣ": "ʂ", "ẓ": "ʐ", "ḷ": "ɭ", "ṛ": "ɽ", "ḥ": "ħ", "x̣": "χ",
     "ḳ": "q", "ṅ": "ŋ", "ʾ": "ʔ", "ʿ": "ʕ", "ʻ": "ʔ", "ꞌ": "ʔ", "·": "ː", "ꞏ": "ː", "\u0328": "\u0303", "\u0313": "ʼ",
 }  # fmt: skip
-_ALSO_IPA = {"y": "j", "c": "t͡s", "j": "d͡ʒ", "ü": "y", "ö": "ø", "ï": "ɨ"}
+_ALSO_IPA = {"y": "j", "c": "t͡s", "j": "d͡ʒ", "ü": "y", "ö": "ø", "ï": "ɨ", "ň": "ɲ"}
 """Americanist letters that have another value in the IPA."""
+_CEDILLA = "\u0327"
 _CHAO = str.maketrans("12345", "˩˨˧˦˥")
 PUNCTUATION = ',;!?"“”„«»‹›…–—¿¡*()<>{}'
 MORPHEME_MARKS = "-‐‑=~+_#∅Ø"
@@ -27,9 +28,12 @@ _VOWEL = f"[{VOWELS}][{MARKS}:]{{0,8}}"
 
 
 class _Rule(NamedTuple):
-    pattern: re.Pattern[str]
+    pattern: str
     replacement: str | Callable[[re.Match[str]], str]
     heading: str
+    """Under which its changes are counted."""
+    setting: str = ""
+    """The one that decides, if the mark has another use."""
 
 
 @lru_cache(maxsize=1 << 16)
@@ -37,10 +41,11 @@ def as_ipa(word: str, notation: Notation) -> tuple[str, Counter[str]]:
     """The word, and what was changed in it. Respelling is left to the normaliser."""
     changes: Counter[str] = Counter()
     text = decomposed = unicodedata.normalize("NFD", word)
-    for pattern, replacement, heading in _rules(notation):
-        text, count = pattern.subn(replacement, text)
+    for pattern, rule in _rules(notation):
+        text, count = pattern.subn(rule.replacement, text)
         if count:
-            changes[heading] += count
+            is_guess = rule.setting and getattr(notation, rule.setting) is None
+            changes[guess(rule.heading, rule.setting) if is_guess else rule.heading] += count
     return word if text == decomposed else text, changes
 
 
@@ -66,63 +71,61 @@ def decomposed_letters() -> list[str]:
 
 
 @lru_cache
-def _rules(notation: Notation) -> list[_Rule]:
-    """In order."""
-    rules: list[_Rule] = []
+def _rules(notation: Notation) -> list[tuple[re.Pattern[str], _Rule]]:
+    kinds = _letters, _marks_of_structure, _digits, _letters_typed_as_punctuation, _apostrophes
+    rules = [*(rule for kind in kinds for rule in kind(notation)), _Rule(f"[{PUNCTUATION}]", "", "punctuation")]
+    return [(re.compile(rule.pattern), rule) for rule in rules]
 
-    def add(pattern: str, replacement: str | Callable[[re.Match[str]], str], what: str, setting: str = "") -> None:
-        is_guess = setting and getattr(notation, setting) is None
-        rules.append(_Rule(re.compile(pattern), replacement, guess(what, setting) if is_guess else what))
 
-    add(r"^(\W*)([A-Z])(?=[^A-Z]*$)(?=.*[a-zɐ-ʯ])", lambda match: match[1] + match[2].lower(), "capital letter")
-    letters = _AMERICANIST | (_ALSO_IPA if notation.letters == "americanist" else {})
-    table = {unicodedata.normalize("NFD", letter): ipa for letter, ipa in letters.items()}
-    either = "|".join(sorted(table, key=len, reverse=True))
-    add(
-        f"(?:{either})(?!\u0327)",
-        lambda match: table[match[0]],
-        "Americanist letter, with y, c and j as in the IPA"
-        if notation.letters != "americanist"
-        else "Americanist letter",
-        "letters",
-    )
+def _letters(notation: Notation) -> Iterator[_Rule]:
+    only_capital = r"^(\W*)([A-Z])(?=[^A-Z]*$)(?=.*[a-zɐ-ʯ])"
+    yield _Rule(only_capital, lambda match: match[1] + match[2].lower(), "capital letter")
+    if notation.letters != "ipa":
+        letters = _AMERICANIST | (_ALSO_IPA if notation.letters == "americanist" else {})
+        table = {unicodedata.normalize("NFD", letter): ipa for letter, ipa in letters.items()}
+        either = "|".join(sorted(table, key=len, reverse=True))
+        heading = "Americanist letter" + ("" if notation.letters else ", with y, c and j as in the IPA")
+        yield _Rule(f"(?:{either})(?!{_CEDILLA})", lambda match: table[match[0]], heading, "letters")
 
+
+def _marks_of_structure(notation: Notation) -> Iterator[_Rule]:
     if notation.brackets == "speech":
-        add(r"^\(([^()]*)\)$", r"\1", "punctuation")
+        yield _Rule(r"^\(([^()]*)\)$", r"\1", "punctuation")
     if notation.optional == "drop":
-        add(r"\([^()]{0,200}\)", "", "optional sound left out")
+        yield _Rule(r"\([^()]{0,200}\)", "", "optional sound left out")
     else:
-        add(r"\(([^()]{1,200})\)", r"\1", "optional sound kept", "optional")
-    add(f"[{MORPHEME_MARKS}]", "", "morpheme mark")
+        yield _Rule(r"\(([^()]{1,200})\)", r"\1", "optional sound kept", "optional")
+    yield _Rule(f"[{MORPHEME_MARKS}]", "", "morpheme mark")
 
+
+def _digits(notation: Notation) -> Iterator[_Rule]:
     if notation.digits == "drop":
-        add(r"\d", "", "digit left out")
+        yield _Rule(r"\d", "", "digit left out")
     else:
-        after_a_sound = rf"(?<=[^\s\d{PUNCTUATION}.:/\[])"
-        add(
-            after_a_sound + r"[1-5]{1,4}(?!\d)",
-            lambda match: match[0].translate(_CHAO),
-            "digits read as Chao tones",
-            "digits",
-        )
+        after_a_sound = rf"(?<=[^\s\d{PUNCTUATION}./\[])[1-5]{{1,4}}(?!\d)"
+        yield _Rule(after_a_sound, lambda match: match[0].translate(_CHAO), "digits read as Chao tones", "digits")
 
+
+def _letters_typed_as_punctuation(notation: Notation) -> Iterator[_Rule]:
     if notation.question != "punctuation":
-        add(r"\?" if notation.question else rf"\?(?={_LETTER})", "ʔ", "? read as ʔ", "question")
-    add(rf"(?<={_LETTER}|[{MARKS}])\?", "", "? read as punctuation", "question")
+        yield _Rule(r"\?" if notation.question else rf"\?(?={_LETTER})", "ʔ", "? read as ʔ", "question")
+    yield _Rule(rf"(?<={_LETTER}|[{MARKS}])\?", "", "? read as punctuation", "question")
     if notation.exclamation != "punctuation":
-        add("!" if notation.exclamation else f"!(?={_LETTER})", "ǃ", "! read as a click", "exclamation")
+        yield _Rule("!" if notation.exclamation else f"!(?={_LETTER})", "ǃ", "! read as a click", "exclamation")
     if notation.bar == "click":
-        add(r"\|\|", "ǁ", "|| read as a click")
-        add(r"\|", "ǀ", "| read as a click")
+        yield _Rule(r"\|\|", "ǁ", "|| read as a click")
+        yield _Rule(r"\|", "ǀ", "| read as a click")
     else:
-        add(rf"\|+(?={_LETTER})", "", "| within a word read as a boundary", "bar")
+        yield _Rule(rf"\|+(?={_LETTER})", "", "| within a word read as a boundary", "bar")
 
-    add(f"(?<=[{CAN_BE_EJECTIVE}])[{_APOSTROPHES}]", "ʼ", "apostrophe read as an ejective")
+
+def _apostrophes(notation: Notation) -> Iterator[_Rule]:
+    mark, as_glottal = f"[{_APOSTROPHES}]", "apostrophe read as ʔ"
+    yield _Rule(f"(?<=[{CAN_BE_EJECTIVE}]){mark}", "ʼ", "apostrophe read as an ejective")
     if notation.apostrophe == "glottal":
-        add(f"[{_APOSTROPHES}]", "ʔ", "apostrophe read as ʔ")
+        yield _Rule(mark, "ʔ", as_glottal)
     elif notation.apostrophe is None:
-        add(f"({_VOWEL})[{_APOSTROPHES}](?=[{VOWELS}]|\\W*$)", r"\1ʔ", "apostrophe read as ʔ", "apostrophe")
-        add(f"^[{_APOSTROPHES}](?=[{VOWELS}])", "ʔ", "apostrophe read as ʔ", "apostrophe")
-    add("(?<![mnŋɲlrwj])’|['‘`´]", "ˈ", "apostrophe read as stress", "apostrophe")
-    add(f"[{PUNCTUATION}]", "", "punctuation")
-    return rules
+        yield _Rule(rf"({_VOWEL}){mark}(?=[{VOWELS}]|\W*$)", r"\1ʔ", as_glottal, "apostrophe")
+        yield _Rule(f"^{mark}(?=[{VOWELS}])", "ʔ", as_glottal, "apostrophe")
+    # After a sonorant, a curly one is left to the normaliser, as the mark of glottalisation.
+    yield _Rule("(?<![mnŋɲlrwj])’|['‘`´]", "ˈ", "apostrophe read as stress", "apostrophe")

@@ -15,7 +15,7 @@ CHOICES = {
     "optional": ("keep", "drop"),
     "brackets": ("notes", "speech"),
     "markers": ("notes", "speech"),
-    "letters": ("ipa", "americanist"),
+    "letters": ("ipa", "mixed", "americanist"),
 }
 
 
