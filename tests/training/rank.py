@@ -53,7 +53,8 @@ def around(owner, name):
 def _(load, self, indices):
     if FAULT == "loader" and torch.utils.data.get_worker_info():
         raise MemoryError
-    if FAULT == "deadly-batch" and rank() == 1 and next(loads) == 3:
+    # By its sixth batch, a worker has handed over some: it is asked for only two ahead.
+    if FAULT == "deadly-batch" and rank() == 1 and torch.utils.data.get_worker_info() and next(loads) == 5:
         os.kill(os.getpid(), signal.SIGKILL)
     cuts_by_seed[indices.seed] = indices.rows.tolist()
     return load(self, indices)
