@@ -61,8 +61,14 @@ averaging_options = together(
     click.option("--avg", type=COUNT, help="Average over this many checkpoints, ending at --iter or at the last."),
 )
 
+method_option = click.option(
+    "--method",
+    type=click.Choice(["greedy", "beam", "mbr"]),
+    default="greedy",
+    help="mbr writes the transcript with the least expected feature distance. It needs a CTC head.",
+)
 search_options = together(
-    click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
+    method_option,
     click.option("--beam-size", type=COUNT, default=4),
     click.option("--blank-penalty", type=float, default=0.0, help="Above 0, the model writes more phones."),
     click.option("--nbest", type=COUNT, default=1, help="With --method beam, how many hypotheses to keep."),

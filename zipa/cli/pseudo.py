@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, precision_option, run_commands_option, together
+from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, method_option, precision_option, run_commands_option, together
 from zipa.errors import UNREADABLE, Status, ZipaError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _teacher_options = together(
     click.option("--store", type=OUT_FOLDER, help="Where hypotheses are kept. Default: OUT/hypotheses."),
     click.option("--job", default="1/1", metavar="I/N", help="Do only the Ith of N shares, counted from 1."),
     click.option("--cutting", type=click.Choice(["pauses", "random"]), default="pauses", help="For long recordings."),
-    click.option("--method", type=click.Choice(["greedy", "beam"]), default="greedy"),
+    method_option,
     click.option("--device", default="auto", help="auto for all GPUs, cpu, or a list such as cuda:0,cuda:2."),
     precision_option,
     run_commands_option,

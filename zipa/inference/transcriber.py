@@ -11,7 +11,7 @@ from zipa.audio.chunks import Span
 from zipa.audio.cues import NO_CUES, Cues
 from zipa.audio.features import HOP
 from zipa.backends.base import Backend, Batch
-from zipa.errors import AudioError
+from zipa.errors import AudioError, ZipaError
 from zipa.inference.detokeniser import Detokeniser
 from zipa.inference.pipeline import Advance, Part, Request, run_pipeline
 from zipa.search.hypothesis import NO_HYPOTHESIS, Hypothesis
@@ -29,7 +29,9 @@ class Transcriber:
     def __init__(self, backend: Backend, options: DecodeOptions | None = None) -> None:
         options = options or DecodeOptions()
         self.backend = backend
-        self._head = backend.choose_head(options.head)
+        if options.method == "mbr" and "ctc" not in backend.heads:
+            raise ZipaError("the method 'mbr' needs a model with a ctc head, and this one has none; use greedy or beam")
+        self._head = backend.choose_head("ctc" if options.method == "mbr" else options.head)
         self._searcher = Searcher(backend.tokens, options, self._head, backend.transducer, backend.decoder)
         self.detokeniser = Detokeniser(backend.tokens, backend.timing, options.inventory)
 

@@ -13,7 +13,7 @@ _REACH_STATES = 32
 def greedy_search(log_probs: np.ndarray, blank_penalty: float = 0.0) -> Hypothesis:
     scores = penalised(log_probs, blank_penalty)
     path = scores.argmax(1)
-    return _collapse(path, log_probs, float(scores[np.arange(len(path)), path].sum()))
+    return collapse(path, log_probs, float(scores[np.arange(len(path)), path].sum()))
 
 
 def prefix_beam_search(
@@ -24,7 +24,7 @@ def prefix_beam_search(
 
     # Each type of array would be compiled for afresh.
     scores = np.require(penalised(log_probs, blank_penalty), np.float32, ["C", "W"])
-    return [_collapse(path, log_probs, score) for path, score in best_paths(scores, automaton, width, nbest)]
+    return [collapse(path, log_probs, score) for path, score in best_paths(scores, automaton, width, nbest)]
 
 
 def sequence_score(log_probs: np.ndarray, hypothesis: Hypothesis, combine: np.ufunc) -> float:
@@ -59,7 +59,7 @@ def penalised(scores: np.ndarray, blank_penalty: float) -> np.ndarray:
     return scores
 
 
-def _collapse(path: np.ndarray, log_probs: np.ndarray, score: float) -> Hypothesis:
+def collapse(path: np.ndarray, log_probs: np.ndarray, score: float) -> Hypothesis:
     """Merge the repeats of a token for each frame, and drop its blanks."""
     firsts = np.flatnonzero(np.diff(path, prepend=-1))
     lasts = np.append(firsts[1:], len(path)) - 1

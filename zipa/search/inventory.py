@@ -12,9 +12,9 @@ import numpy as np
 
 from zipa.errors import ZipaError, some
 from zipa.files import read_text
-from zipa.ipa.normalise import Style, normalise, segment
+from zipa.ipa.normalise import FULL, Style, normalise, segment
 from zipa.ipa.notes import marker_in
-from zipa.ipa.symbols import DIACRITICS, LETTERS, describe
+from zipa.ipa.symbols import DIACRITICS, LETTERS, TIE, describe
 from zipa.ipa.tokens import BLANK, WORD_START, TokenList
 from zipa.ipa.transcript import read_phone
 
@@ -54,15 +54,8 @@ def inventory_phones(written: Iterable[str]) -> tuple[str, ...]:
 
 def inventory_automaton(phones: Iterable[str], tokens: TokenList) -> Automaton:
     """Allow exactly the sequences of tokens that spell a string of whole `phones`."""
-    spellings = {phone: _spellings(phone) for phone in phones}
-    if not spellings:
-        raise ZipaError("the inventory has no phones")
-    written = [normalise(spelling, _STYLE).text for spelling in tokens.spellings]
-    unwritable = [phone for phone, ways in spellings.items() if not any(_can_spell(way, set(written)) for way in ways)]
-    if unwritable:
-        raise ZipaError(f"the model cannot write these phones of the inventory: {some(unwritable, 50)}")
-
-    complete = {way for ways in spellings.values() for way in ways}
+    written = _untied_spellings(tokens)
+    complete = _checked_spellings(phones, written)
     prefixes = {way[:end] for way in complete for end in range(1, len(way) + 1)}
 
     def after(state: frozenset[str], text: str) -> frozenset[str]:
@@ -85,6 +78,42 @@ def inventory_automaton(phones: Iterable[str], tokens: TokenList) -> Automaton:
                 row[token] = numbers[following]
         moves.append(row)
     return Automaton(np.array(moves, np.int64), np.array(["" in state for state in states]))
+
+
+def inventory_spellings(phones: Iterable[str], tokens: TokenList) -> list[str]:
+    """The texts in which the tokens can write one of the `phones`, with ties and without. Normal forms come first."""
+    untied = _untied_spellings(tokens)
+    pieces: dict[str, set[str]] = {}
+    for plain, spelling in zip(untied, tokens.spellings, strict=True):
+        pieces.setdefault(plain, set()).add(spelling)
+
+    def texts(rest: str) -> set[str]:
+        if not rest:
+            return {""}
+        firsts = ((piece, rest[end:]) for end in range(1, len(rest) + 1) for piece in pieces.get(rest[:end], ()))
+        return {piece + text for piece, later in firsts for text in texts(later)}
+
+    found: set[str] = set()
+    for way in _checked_spellings(phones, untied):
+        found |= texts(way)
+        if TIE in tokens.spellings and all(_can_spell(part, set(tokens.spellings)) for part in segment(way)):
+            found.add(TIE.join(segment(way)))
+    return sorted(found, key=lambda text: (normalise(text, FULL).text != text, text))
+
+
+def _untied_spellings(tokens: TokenList) -> list[str]:
+    return [normalise(spelling, _STYLE).text for spelling in tokens.spellings]
+
+
+def _checked_spellings(phones: Iterable[str], written: list[str]) -> set[str]:
+    """The spellings of all the phones. Each phone must have one that tokens which are `written` so can make."""
+    spellings = {phone: _spellings(phone) for phone in phones}
+    if not spellings:
+        raise ZipaError("the inventory has no phones")
+    unwritable = [phone for phone, ways in spellings.items() if not any(_can_spell(way, set(written)) for way in ways)]
+    if unwritable:
+        raise ZipaError(f"the model cannot write these phones of the inventory: {some(unwritable, 50)}")
+    return {way for ways in spellings.values() for way in ways}
 
 
 def _spellings(phone: str) -> set[str]:

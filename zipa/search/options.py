@@ -8,14 +8,14 @@ from zipa.errors import ZipaError, unknown
 
 Head = Literal["transducer", "joint", "ctc"]
 HEADS: tuple[Head, ...] = get_args(Head)
-METHODS = ("greedy", "beam")
+METHODS = ("greedy", "beam", "mbr")
 WIDEST_BEAM = 4096
 
 
 @dataclass(frozen=True)
 class DecodeOptions:
     method: str = "greedy"
-    """`greedy` or `beam`."""
+    """`greedy`, `beam`, or `mbr` for the least expected feature distance, which needs a CTC head."""
     beam_size: int = 4
     """The hypotheses that a beam keeps; never fewer than `nbest`."""
     blank_penalty: float = 0.0
@@ -23,23 +23,25 @@ class DecodeOptions:
     nbest: int = 1
     """With a beam, how many hypotheses to return."""
     inventory: tuple[str, ...] | None = None
-    """The only phones that may be written. It takes a beam, whatever the method: a greedy search could begin a phone
-    that it cannot finish."""
+    """The only phones that may be written. With it, `greedy` takes a beam, as it could begin a phone that it cannot
+    finish."""
     head: Head | None = None
-    """By default the first that the model has. `joint` ranks CTC's beam with the attention decoder, whatever the
-    method."""
+    """By default the first that the model has, or `ctc` for `mbr`. `joint` ranks CTC's beam with the attention
+    decoder, even if the method is `greedy`."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise unknown("method", self.method, METHODS)
         if not (1 <= self.beam_size <= WIDEST_BEAM and 1 <= self.nbest <= WIDEST_BEAM):
             raise ZipaError(f"the beam size and nbest must be from 1 to {WIDEST_BEAM}")
-        if self.nbest > 1 and self.method == "greedy":
-            raise ZipaError("greedy search gives one result; for an n-best list choose the method 'beam'")
+        if self.nbest > 1 and self.method != "beam":
+            raise ZipaError(f"{self.method} search gives one result; for an n-best list choose the method 'beam'")
         if not math.isfinite(self.blank_penalty):
             raise ZipaError("the blank penalty must be a finite number")
         if self.head not in (None, *HEADS):
             raise unknown("head", str(self.head), HEADS)
+        if self.method == "mbr" and self.head not in (None, "ctc"):
+            raise ZipaError(f"the method 'mbr' works only with the ctc head, not with '{self.head}'")
 
     @property
     def beam_width(self) -> int:

@@ -1,6 +1,6 @@
 """Running the search that a head and the options call for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class Searcher:
         self._options = options
         self._is_greedy = options.method == "greedy" and options.inventory is None and head != "joint"
         self._proposals = options.beam_width if head == "joint" else options.nbest
-        if options.inventory is None:
+        self._mbr = _mbr_search(tokens, options, head) if options.method == "mbr" else None
+        if options.inventory is None or self._mbr is not None:
             self._automaton = Automaton.unlimited(len(tokens))
         else:
             self._automaton = inventory_automaton(options.inventory, tokens)
@@ -49,6 +50,8 @@ class Searcher:
             outputs: For each chunk, (time, width) with at least one frame: CTC's log probabilities, or a transducer's
                 projected encoder frames. For `joint`, log probabilities and then encoder frames, side by side.
         """
+        if self._mbr is not None:
+            return [[self._mbr(log_probs, self._options.blank_penalty)] for log_probs in outputs]
         if self._decoder is None:
             return self._first_pass(outputs)
         found = []
@@ -95,3 +98,11 @@ class Searcher:
             return transducer.sequence_score(self._transducer, output, hypothesis, combine)
 
         return [hypothesis._replace(score=score(hypothesis)) for hypothesis in found]
+
+
+def _mbr_search(tokens: TokenList, options: DecodeOptions, head: Head) -> Callable[[np.ndarray, float], Hypothesis]:
+    from zipa.search.mbr import MbrSearch  # greedy search should not have to wait for numba
+
+    if head != "ctc":
+        raise ValueError("an MBR search needs the CTC head")
+    return MbrSearch(tokens, options.inventory)
