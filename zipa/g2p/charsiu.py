@@ -1,13 +1,11 @@
 """CharsiuG2P's model."""
 
-import importlib.util
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from zipa.errors import ZipaError
-from zipa.extras import how_to_install
-from zipa.g2p.method import Pronunciation, Unavailable
+from zipa.g2p.method import Pronunciation, require_package
 from zipa.g2p.words import UNSPACED
 from zipa.ipa.languages import language_code
 
@@ -31,8 +29,7 @@ class Charsiu:
     _BATCH, _FIRST_BYTE, _MOST_BYTES, _LONGEST_UNSPACED = 256, 3, 128, 12
 
     def __init__(self, tag: str, model: str = CHARSIU_MODEL) -> None:
-        if not importlib.util.find_spec("transformers"):
-            raise Unavailable(how_to_install(ModuleNotFoundError(name="transformers")))
+        require_package("transformers")
         self._tag, self._source = tag, model
         self.name = f"charsiu:{tag}@{model}"
 

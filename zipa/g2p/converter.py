@@ -11,11 +11,27 @@ from zipa.ipa.normalise import FULL, normalise, segment
 from zipa.ipa.symbols import LETTERS
 
 
+class _Remembered:
+    """A method that works each word out only once."""
+
+    def __init__(self, method: Method) -> None:
+        self.name, self._method = method.name, method
+        self._answers: dict[str, Pronunciation | None] = {}
+
+    def __call__(self, words: Sequence[str]) -> dict[str, Pronunciation]:
+        new = dict.fromkeys(word for word in words if word not in self._answers)
+        self._answers.update(new | self._method(list(new)))
+        return {word: found for word in words if (found := self._answers[word])}
+
+
 class Converter:
     """Each word goes to the first method that gives IPA for it."""
 
     def __init__(self, language: str, methods: Sequence[Method]) -> None:
-        self._language, self._methods = language, methods
+        own = itertools.takewhile(lambda method: isinstance(method, Lexicon | Letters), methods)
+        self._own: list[Method] = [_Remembered(method) for method in own]
+        """The user's files that come first. They are asked about whole runs, and then about words."""
+        self._language, self._methods = language, [*self._own, *methods[len(self._own) :]]
         self.name = ",".join(method.name for method in methods) or "none"
         self._words: dict[str, Pronunciation | LabelError] = {}
         self._runs: dict[str, list[Pronunciation]] = {}
@@ -67,9 +83,9 @@ class Converter:
 
     def _as_listed(self, runs: Collection[str]) -> dict[str, str]:
         """The runs that a user's own file reads as they stand, such as `e-mail`, `Dr.` or `7a'`, each with its form."""
-        own = list(itertools.takewhile(lambda method: isinstance(method, Lexicon | Letters), self._methods))
-        forms = {run: (run, run.strip(PUNCTUATION)) for run in runs} if own else {}
-        known = {form for method in own for form in method([form for pair in forms.values() for form in pair if form])}
+        forms = {run: (run, run.strip(PUNCTUATION)) for run in runs} if self._own else {}
+        asked = [form for pair in forms.values() for form in pair if form]
+        known = {form for method in self._own for form in method(asked)}
         return {run: form for run, pair in forms.items() if (form := next((x for x in pair if x in known), None))}
 
     def _convert(self, words: set[str]) -> None:

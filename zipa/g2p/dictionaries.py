@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -106,17 +106,14 @@ class Letters:
         return {word: found for word in words if (found := self._read(word))}
 
     def _read(self, word: str) -> Pronunciation | None:
-        phones: list[str] = []
+        listed: list[str] = []
         for spelling in self._spellings.findall(_decomposed(word)):
             sounds = self._table.get(spelling, self._table.get(spelling.lower()))
             if sounds is None and not _NOT_LETTERS.match(spelling):
                 return None
-            for sound in sounds or ():
-                if phones and LETTERS.isdisjoint(normalise(sound, FULL).text):  # a tone, or length
-                    phones[-1] += sound
-                else:
-                    phones.append(sound)
-        return _from_phones(phones) if phones else None
+            listed += sounds or ()
+        # Marks join their letters before these are normalised, which puts them in order.
+        return _from_phones(_with_marks_joined(listed)) if listed else None
 
 
 def _decomposed(text: str) -> str:
@@ -175,7 +172,7 @@ def _rows(text: str, path: Path, comment: str) -> Iterator[tuple[str, str]]:
 def _pronunciation(written: str) -> Pronunciation | None:
     """None for what stands for no sounds, as MFA's `spn` does."""
     items = written.split()
-    if marker_in(written) and (len(items) > 1 or written.lower() != "pau"):
+    if marker_in(written) and written.lower() != "pau":
         return None
     if all(map(_ARPABET.fullmatch, items)):
         try:
@@ -196,10 +193,21 @@ def _from_arpabet(names: Sequence[str]) -> Pronunciation:
 
 def _from_phones(listed: Sequence[str]) -> Pronunciation:
     """In the IPA, the letters of a phone are tied, so that a label that keeps ties keeps the divisions."""
-    phones: list[str] = []
-    for phone in (normalise(phone, FULL).text for phone in listed):
-        if phones and LETTERS.isdisjoint(phone):
-            phones[-1] += phone
-        elif phone:
-            phones.append(phone)
+    phones = _with_marks_joined(filter(None, (normalise(phone, FULL).text for phone in listed)))
     return Pronunciation("".join(TIE.join(segment(phone)) for phone in phones), tuple(phones))
+
+
+def _with_marks_joined(sounds: Iterable[str]) -> list[str]:
+    """A sound without a letter, such as a tone or length, becomes part of the phone before it."""
+    phones: list[str] = []
+    for sound in sounds:
+        if phones and _is_only_marks(sound):
+            phones[-1] += sound
+        else:
+            phones.append(sound)
+    return phones
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_only_marks(sound: str) -> bool:
+    return LETTERS.isdisjoint(normalise(sound, FULL).text)

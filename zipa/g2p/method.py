@@ -1,9 +1,11 @@
 """What every way of finding pronunciations offers."""
 
+import importlib.util
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from zipa.errors import ZipaError
+from zipa.extras import how_to_install
 
 
 class Pronunciation(NamedTuple):
@@ -22,6 +24,12 @@ class Method(Protocol):
 
 class Unavailable(ZipaError):
     """A method needs something that has not been installed."""
+
+
+def require_package(name: str) -> None:
+    """Raise `Unavailable` if it is not installed. It is not imported."""
+    if not importlib.util.find_spec(name):
+        raise Unavailable(how_to_install(ModuleNotFoundError(name=name)))
 
 
 def joined(parts: Sequence[Pronunciation]) -> Pronunciation:

@@ -1,6 +1,5 @@
 """Chinese characters and kanji, by way of a library's romanisation or kana."""
 
-import importlib.util
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
@@ -8,9 +7,8 @@ from typing import Any
 
 import regex
 
-from zipa.extras import how_to_install
 from zipa.g2p.epitran_rules import rules_for
-from zipa.g2p.method import Pronunciation, Unavailable
+from zipa.g2p.method import Pronunciation, require_package
 
 _HAN = regex.compile(r"\p{Han}+")
 _JAPANESE = regex.compile(r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}]+")
@@ -60,8 +58,7 @@ READERS: dict[str, tuple[str, regex.Pattern[str], Callable[[str], str]]] = {
 class Reading:
     def __init__(self, kind: str) -> None:
         package, self._readable, self._read = READERS[kind]
-        if not importlib.util.find_spec(package):
-            raise Unavailable(how_to_install(ModuleNotFoundError(name=package)))
+        require_package(package)
         self.name = f"{kind}@{version(package)}" + ("" if kind == "jyutping" else f"+{version('epitran')}")
 
     def __call__(self, words: Sequence[str]) -> dict[str, Pronunciation]:

@@ -10,6 +10,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from zipa.errors import ZipaError, unknown
+from zipa.ipa.languages import UNKNOWN
 from zipa.ipa.notation import STORED, Notation
 from zipa.ipa.symbols import describe
 from zipa.scoring import protocols
@@ -93,7 +94,7 @@ class Comparison:
 
         by_language = defaultdict(list)
         for row, name in enumerate(self.ids if languages else ()):
-            by_language[(languages or {}).get(name, "und")].append(row)
+            by_language[(languages or {}).get(name, UNKNOWN)].append(row)
         scores = {"protocol": self.protocol, **totals(slice(None))}
         if self.protocol == "prism":
             hamming = paired_distances(self._featured, hamming_costs(self._featured.vectors))
