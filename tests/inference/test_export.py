@@ -33,7 +33,7 @@ def exported(trained, tmp_path_factory):
 
 
 @pytest.mark.parametrize("precision", ["fp32", pytest.param("int8", marks=on_x86)])
-@pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}])
+@pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}, {"method": "mbr"}])
 def test_an_export_is_a_model(exported, trained, precision, options):
     expected = zipa.load(trained, "cpu").transcribe(CLIPS, **options)
     for where in (exported, trained):

@@ -18,8 +18,9 @@ def model(trained):
     return zipa.load(trained, device="cpu")
 
 
-@pytest.mark.parametrize("head", ["ctc", "transducer"])
-@pytest.mark.parametrize("method", ["greedy", "beam"])
+@pytest.mark.parametrize(
+    ("head", "method"), [*itertools.product(["ctc", "transducer"], ["greedy", "beam"]), (None, "mbr")]
+)
 def test_whole_phones_come_with_times_and_confidences(model, head, method):
     result = model.transcribe(speak(SAID), head=head, method=method)
     assert [phone.ipa for phone in result.phones] == SAID and result.text == "".join(SAID)
@@ -29,7 +30,7 @@ def test_whole_phones_come_with_times_and_confidences(model, head, method):
         assert phone.start == pytest.approx((number + 0.5) * PHONE_SECONDS, abs=0.2)
 
 
-@pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}])
+@pytest.mark.parametrize("options", [{"head": "ctc"}, {}, {"method": "beam"}, {"method": "mbr"}])
 def test_a_result_is_the_same_alone_and_in_a_batch(options):
     model, random = Recogniser(TorchBackend(random_model(transducer=True), "cpu")), np.random.default_rng(0)
     clips = [random.normal(0, 0.1, n).astype(np.float32) for n in (9000, 0, 320, 1400, 16_001, 4321)]
@@ -51,6 +52,21 @@ def test_inventories_and_nbest_lists(model, head):
     assert len(ranked) == 3 and [r.score for r in ranked] == sorted((r.score for r in ranked), reverse=True)
     assert {phone.ipa for r in ranked for phone in r.phones} <= {"a", "i", "u", "tʰ", "k"}
     assert result.text.startswith("atʰiku")
+
+
+def test_mbr_keeps_to_an_inventory(zipa_cli, trained, tmp_path):
+    soundfile.write(tmp_path / "a.wav", speak(SAID), 16_000)
+    (tmp_path / "phones.txt").write_text("a i u tʰ k")
+    options = "--method", "mbr", "--inventory", tmp_path / "phones.txt"
+    status, out, _ = zipa_cli("transcribe", "--model", trained, *options, tmp_path / "a.wav")
+    assert (status, out.split("\t")[1]) == (0, "atʰikuk\n")
+
+
+def test_mbr_refuses_a_model_without_a_ctc_head():
+    backend = TorchBackend(random_model(transducer=True), "cpu")
+    backend.heads = ["transducer"]
+    with pytest.raises(zipa.ZipaError, match="'mbr' needs a model with a ctc head"):
+        Recogniser(backend).transcribe(speak(SAID), method="mbr")
 
 
 def test_transcribe_goes_on_past_a_bad_file(zipa_cli, trained, tmp_path):

@@ -260,6 +260,8 @@ assert not {"torch", "numba"} & set(sys.modules)
         ({"beam_size": 0}, "from 1 to 4096"),
         ({"method": "beam", "nbest": 5000}, "from 1 to 4096"),
         ({"nbest": 2}, "greedy search gives one result"),
+        ({"method": "mbr", "nbest": 2}, "mbr search gives one result"),
+        ({"method": "mbr", "head": "joint"}, "only with the ctc head"),
         ({"blank_penalty": np.nan}, "finite"),
         ({"head": "rnnt"}, "head.*rnnt"),
     ],

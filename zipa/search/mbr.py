@@ -22,7 +22,7 @@ from zipa.search.inventory import inventory_spellings
 from zipa.search.nearest import Phones, nearest_transcript
 from zipa.search.text_paths import TextAligner
 
-DRAWS = 128
+DRAWS = 64
 TEMPERATURE = 1.0
 _MOST_CHOICES = 48
 """Without an inventory, a stretch is written in this many of the phones that were drawn most often in it."""
@@ -50,7 +50,7 @@ def mbr_token_ids(
         inventory: The only phones that may be written. What the model hears outside it becomes the nearest of them.
         blank_penalty: Taken from the blank's log probability before drawing. Above 0, more phones are written.
         draws: How many paths stand for the model's distribution. Time grows in proportion.
-        temperature: Divides the log probabilities, after the penalty. Towards 0, the result becomes greedy search's.
+        temperature: Divides the log probabilities, after the penalty. Above 1, more phones are written.
     """
     symbols = tokens.symbols if isinstance(tokens, TokenList) else tuple(tokens)
     search = _kept_search(symbols, None if inventory is None else tuple(inventory), draws, temperature)

@@ -10,9 +10,9 @@ import numpy as np
 from zipa.ipa.normalise import FULL, Style, normalise, segment
 from zipa.ipa.symbols import VOWELS
 from zipa.scoring.features import feature_costs, feature_vector
-from zipa.search.median import NOTHING, Problem, median_string
+from zipa.search.median import Problem, median_string
 
-_MOST_STARTS = 16
+_MOST_STARTS = 8
 """The medoid is sought among this many of the commonest draws."""
 _SCALE = 16
 """Costs are multiplied by this, and 1 is added between different phones. Of phones with the same features, such as
@@ -40,20 +40,19 @@ def nearest_transcript(draws: Mapping[Phones, int], choices: Sequence[str]) -> l
     segments = {phone: [numbers[name] for name in scored_segments(phone)] for phone in (*choices, *drawn)}
 
     costs = feature_costs(list(map(_vector, names)))
-    # One more column and one more gap, both 0, are what `NOTHING` finds.
-    gaps = np.append(_SCALE * costs.gap, 0)
-    substitutions = _SCALE * costs.substitution[: len(own)].astype(np.int32) + 1 - np.eye(len(own), len(names))
-    savings = np.zeros((len(own), len(names) + 1), np.float32)
-    savings[:, :-1] = gaps[: len(own), None] + gaps[:-1] - substitutions
+    gaps = _SCALE * costs.gap.astype(np.int64)
+    differs = 1 - np.eye(len(names), len(own), dtype=np.int64)
+    substitutions = _SCALE * costs.substitution[:, : len(own)].astype(np.int64) + differs
+    savings = gaps[:, None] + gaps[: len(own)] - substitutions
 
-    columns = _padded([[*itertools.chain.from_iterable(map(segments.__getitem__, draw))] for draw in draws]).T
-    units = _padded([segments[choice] for choice in choices])
-    weights = np.array(list(draws.values()), np.float64)
-    unit_gaps = gaps[units].sum(1)
-    problem = Problem(savings.take(columns, axis=1), weights, units, weights.sum() * unit_gaps)
+    drawn_segments = _end_to_end([[*itertools.chain(*map(segments.__getitem__, draw))] for draw in draws])
+    weights = np.array(list(draws.values()), np.int64)
+    units, bounds = _end_to_end([segments[choice] for choice in choices])
+    unit_gaps = np.add.reduceat(gaps[units], bounds[:-1])
+    problem = Problem(savings, *drawn_segments, weights, units, bounds, weights.sum() * unit_gaps)
 
     # A start has a unit for each phone of a draw: the same one, or else the nearest to its first segment.
-    nearest = (savings[units[:, 0]] - unit_gaps[:, None]).argmax(0).tolist()
+    nearest = (savings[:, units[bounds[:-1]]] - unit_gaps).argmax(1).tolist()
     unit_of = {phone: nearest[segments[phone][0]] for phone in drawn}
     unit_of |= {choice: unit for unit, choice in enumerate(choices)}
     starts = [[unit_of[phone] for phone in draw] for draw, _ in Counter(draws).most_common(_MOST_STARTS)]
@@ -67,6 +66,6 @@ def scored_segments(text: str) -> Phones:
     return tuple(name for phone in styled for name in segment(phone.text))
 
 
-def _padded(rows: Sequence[list[int]]) -> np.ndarray:
-    width = max(map(len, rows))
-    return np.array([row + [NOTHING] * (width - len(row)) for row in rows], np.int64)
+def _end_to_end(lists: Sequence[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """The items of all the lists, and the bounds between the lists."""
+    return np.fromiter(itertools.chain(*lists), np.int64), np.cumsum([0, *map(len, lists)])

@@ -36,8 +36,8 @@ class TextAligner:
         A word boundary writes nothing, so it is taken wherever it is likelier than the blank.
         """
         silent = log_probs[:, self._silent]
-        scores = np.maximum(log_probs, _FLOOR).astype(np.float64, order="C")
-        scores[:, BLANK] = np.maximum(silent.max(1), _BLANK_FLOOR)
+        scores = np.fmax(log_probs, _FLOOR).astype(np.float64, order="C")
+        scores[:, BLANK] = np.fmax(silent.max(1), _BLANK_FLOOR)
         if previous != BLANK:
             scores[0, previous] = -np.inf  # it would merge with that one
 
