@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 import click
 
-from zipa.cli import data, decode, export, finetune, prepare, pseudo, score, train, transcribe
+from zipa.cli import data, decode, export, finetune, prepare, pseudo, score, synthesise, train, transcribe
 from zipa.errors import Status, ZipaError
 from zipa.extras import how_to_install
 
@@ -25,6 +25,7 @@ def zipa() -> None:
 for command in (
     data.download,
     data.fetch,
+    synthesise.synthesise,
     prepare.prepare,
     data.combine,
     data.report,

@@ -1,18 +1,15 @@
 """espeak-ng, from the system's package."""
 
-import os
 import re
-import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import regex
 
 from zipa.errors import ZipaError
 from zipa.g2p import espeak_worker
+from zipa.g2p.espeak_library import run_worker
 from zipa.g2p.espeak_symbols import as_ipa
 from zipa.g2p.method import Pronunciation, Unavailable
 from zipa.ipa.languages import scripts_of, short_code
@@ -28,7 +25,6 @@ _VOICES = {
     "spa": "es-419",
 }
 """Where a voice is not named by the language's two-letter code. Most Portuguese and Spanish speakers are American."""
-_LIBRARIES = "lib*/libespeak-ng.so.1", "lib/*/libespeak-ng.so.1", "lib/libespeak-ng.dylib", "*/libespeak-ng.dll"
 _LONGEST_WORD = 100
 _FLAG = re.compile(r"\([a-z-]+\)")
 
@@ -99,19 +95,4 @@ def _phonemes(voice: str, texts: Sequence[str]) -> list[str]:
 
 
 def _run(voice: str, texts: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
-    library, env, data = _library(), dict(os.environ), ""
-    if (library.parent / "espeak-ng-data").is_dir():  # it may have been unpacked, not installed
-        data = str(library.parent)
-        folders = data, f"{data}/pulseaudio", os.environ.get("LD_LIBRARY_PATH")
-        env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
-    command = sys.executable, "-I", "-S", espeak_worker.__file__, str(library), data, voice
-    return subprocess.run(command, input="\n".join(texts).encode(), capture_output=True, env=env, check=False)
-
-
-def _library() -> Path:
-    """It is found by way of the program, which is on the path or beside Python."""
-    program = shutil.which("espeak-ng") or shutil.which("espeak-ng", path=Path(sys.executable).parent)
-    if not program:
-        raise Unavailable("espeak-ng is not installed; install the system's package of that name")
-    prefix = Path(program).resolve().parents[1]
-    return next((path for pattern in _LIBRARIES for path in prefix.glob(pattern)), Path("libespeak-ng.so.1"))
+    return run_worker(espeak_worker.__file__, voice, "\n".join(texts))
