@@ -143,6 +143,10 @@ def test_an_affricate_of_the_inventory_is_spelt_as_the_model_spells_it(symbols, 
     assert decoded(tokens_of(symbols), *said.split(), inventory=["t", "tʃ", "a"]) == said.replace(" ", "")
 
 
+def test_a_piece_that_ends_in_a_tie_does_not_join_two_phones_of_the_inventory():
+    assert decoded(tokens_of("t t͡ a"), "t͡", {}, "a", inventory=["t", "a"]) == "ta"
+
+
 def test_an_unwritable_inventory_is_refused():
     with pytest.raises(ZipaError, match="cannot write"):
         MbrSearch(SMALL, ["a", "b"])

@@ -14,7 +14,7 @@ from zipa.errors import ZipaError, some
 from zipa.files import read_text
 from zipa.ipa.normalise import FULL, Style, normalise, segment
 from zipa.ipa.notes import marker_in
-from zipa.ipa.symbols import DIACRITICS, LETTERS, TIE, describe
+from zipa.ipa.symbols import DIACRITICS, LETTERS, MARKS, TIE, describe
 from zipa.ipa.tokens import BLANK, WORD_START, TokenList
 from zipa.ipa.transcript import read_phone
 
@@ -22,6 +22,8 @@ BARRED = -1
 _STYLE = Style(tones=True, stacked_diacritics=True)
 MOST_LETTERS = 3
 _MOST_MARKS = 5
+_LOOSE_TIE = re.compile(f"^{TIE}|{TIE}[{MARKS}]*$")
+"""It would join a phone to its neighbour."""
 _HEADING = re.compile(r"ipa|(phone|phoneme|segment|symbol)s?|inventory", re.I)
 
 
@@ -95,7 +97,7 @@ def inventory_spellings(phones: Iterable[str], tokens: TokenList) -> list[str]:
 
     found: set[str] = set()
     for way in _checked_spellings(phones, untied):
-        found |= texts(way)
+        found |= {text for text in texts(way) if not _LOOSE_TIE.search(text)}
         if TIE in tokens.spellings and all(_can_spell(part, set(tokens.spellings)) for part in segment(way)):
             found.add(TIE.join(segment(way)))
     return sorted(found, key=lambda text: (normalise(text, FULL).text != text, text))

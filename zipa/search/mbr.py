@@ -110,7 +110,8 @@ class MbrSearch:
         draws: Counter[Phones] = Counter()
         for text, count in Counter("".join(pieces[start:end]) for start, end in bounds).items():
             draws[_phones_of(text)] += count
-        return nearest_transcript(draws, self._listed or self._choices(draws, pieces))
+        choices = self._choices(draws, pieces) if self._listed is None else self._listed
+        return nearest_transcript(draws, choices)
 
     def _choices(self, draws: Counter[Phones], pieces: list[str]) -> list[str]:
         drawn = Counter(itertools.chain.from_iterable(draws.elements()))
