@@ -118,8 +118,25 @@ fetch_stage() {
 }
 
 # prepare_part NUMBER NAME READER SOURCE [ARGUMENT...]: prepare one of several corpora, and add it to $parts.
+# It goes into $parts_dir, which is $data_dir/parts unless the caller sets it.
 prepare_part() {
-  local out=$data_dir/parts/$2
+  local out=${parts_dir:-$data_dir/parts}/$2
   stage "$1" "prepare $4" "$out/corpus.json" "$4" -- zipa prepare "$3" "$4" --out "$out" "${@:5}"
   parts+=("$out")
+}
+
+# add_parts NUMBER READER [FOLDER...] -- [ARGUMENT...]: add a user's folders to $parts, and prepare those that need it.
+add_parts() {
+  local number=$1 reader=$2 folders=() folder
+  shift 2
+  while [[ $1 != -- ]]; do folders+=("$(realpath -m -- "$1")") && shift; done
+  shift
+  for folder in "${folders[@]}"; do
+    if [[ -e $folder/corpus.json ]]; then
+      parts+=("$folder")
+    else
+      [[ " ${parts[*]##*/} " != *" ${folder##*/} "* ]] || refuse "$folder has the name of another part; rename it"
+      prepare_part "$number" "${folder##*/}" "$reader" "$folder" "$@"
+    fi
+  done
 }

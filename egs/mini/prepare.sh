@@ -35,10 +35,7 @@ else
   parts=()
   prepare_part 1 main asterisk "$download_dir/asterisk" --withhold "$withhold"
   prepare_part 1 fillets fillets "$download_dir/fillets"
-  for folder in "${corpus[@]}"; do
-    folder=$(realpath -- "$folder")
-    if [[ -e $folder/corpus.json ]]; then parts+=("$folder"); else prepare_part 1 "${folder##*/}" auto "$folder"; fi
-  done
+  add_parts 1 auto "${corpus[@]}" --
   stage 1 "pool the corpora" "$data_dir/train" "${parts[@]}" -- zipa combine "${parts[@]}" --out "$data_dir"
 fi
 

@@ -58,6 +58,7 @@ def fetch(models: tuple[str, ...], configs: tuple[str, ...]) -> None:
 @click.argument("folders", nargs=-1, required=True, type=EXISTING)
 @click.option("--out", required=True, type=OUT_FOLDER)
 @click.option("--dev-from", multiple=True, help="Validate only on the folder of this name. Repeatable.")
+@click.option("--test-from", multiple=True, help="Put the test split of the folder of this name in test. Repeatable.")
 @click.option(
     "--weight",
     "weights",
@@ -65,14 +66,20 @@ def fetch(models: tuple[str, ...], configs: tuple[str, ...]) -> None:
     metavar="NAME=TIMES",
     help="Each epoch has the training cuts of the folder of this name so many times, such as 3 or 0.5. Repeatable.",
 )
-def combine(folders: tuple[Path, ...], out: Path, dev_from: tuple[str, ...], weights: tuple[str, ...]) -> int:
+def combine(
+    folders: tuple[Path, ...],
+    out: Path,
+    dev_from: tuple[str, ...],
+    test_from: tuple[str, ...],
+    weights: tuple[str, ...],
+) -> int:
     """Pool prepared corpora without copying audio. Training and dev splits merge; others become <folder>-<split>."""
     from zipa.console import log
     from zipa.corpora import combine as combination
     from zipa.report import read_report
     from zipa.threads import available_cores
 
-    report = combination.combine(folders, out, dev_from, dict(map(_weight, weights)), available_cores())
+    report = combination.combine(folders, out, dev_from, dict(map(_weight, weights)), available_cores(), test_from)
     log.info("%s", report.summary())
     known = sum(read_report(folder).total().dropped.get(UNREADABLE, 0) for folder in folders)
     return Status.SOME_FAILED if report.total().dropped.get(UNREADABLE, 0) > known else Status.OK

@@ -7,6 +7,8 @@ import click
 from zipa.cli.common import COUNT, EXISTING, OUT_FOLDER, g2p_option, notation_option, run_commands_option
 from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 
+_POSITIVE = click.FloatRange(0, min_open=True)
+
 
 @click.command()
 @click.argument("corpus")
@@ -16,6 +18,10 @@ from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 @click.option("--ipa", is_flag=True, help="The transcripts are IPA already.")
 @click.option("--tier", "tiers", multiple=True, help="The TextGrid or ELAN tier to read. Repeatable.")
 @click.option("--split", help="Put everything in this split.")
+@click.option("--only", multiple=True, metavar="PATTERN", help="Take only this language, speaker or id. Repeatable.")
+@click.option("--without", multiple=True, metavar="PATTERN", help="Leave this one out. Repeatable.")
+@click.option("--cuts-per-speaker", type=COUNT, help="Take at most so many utterances of a speaker in each split.")
+@click.option("--trim", is_flag=True, help="Cut the silence before and after each utterance to 0.2 s.")
 @click.option("--licence", help="The corpus's licence. Models trained on it record this.")
 @g2p_option
 @notation_option
@@ -25,6 +31,8 @@ from zipa.errors import UNREADABLE, Status, ZipaError, unknown
 @click.option("--keep-ties", is_flag=True, help="Leave tie bars in the labels, so that an affricate is one phone.")
 @click.option("--powsm", is_flag=True, help="POWSM's style of label: with tie bars, and with narrower English.")
 @click.option("--paper-filters/--no-paper-filters", default=None, help="ZIPA's limits on length. On for ipapack.")
+@click.option("--max-seconds", type=_POSITIVE, help="Drop labelled cuts that are longer.")
+@click.option("--max-phone-rate", type=_POSITIVE, help="Drop cuts whose labels have more phones a second.")
 @click.option("--withhold", type=click.FloatRange(0, 100), default=0, help="Ignore this % of training transcripts.")
 @click.option("--pool", is_flag=True, help="Write only the training speech whose text is unusable or withheld.")
 @click.option("--subset", "subsets", multiple=True, help="For ipapack: only this subset. Repeatable.")
@@ -40,6 +48,10 @@ def prepare(
     ipa: bool,
     tiers: tuple[str, ...],
     split: str | None,
+    only: tuple[str, ...],
+    without: tuple[str, ...],
+    cuts_per_speaker: int | None,
+    trim: bool,
     licence: str | None,
     g2p: tuple[str, ...],
     notation: tuple[str, ...],
@@ -49,6 +61,8 @@ def prepare(
     keep_ties: bool,
     powsm: bool,
     paper_filters: bool | None,
+    max_seconds: float | None,
+    max_phone_rate: float | None,
     withhold: float,
     pool: bool,
     subsets: tuple[str, ...],
@@ -61,9 +75,10 @@ def prepare(
 
     \b
     CORPUS is one of:
-      your own     auto, kaldi, lhotse, table (CSV or TSV), annotated (TextGrid or ELAN)
+      your own     auto, kaldi, lhotse, table (CSV or TSV), annotated (TextGrid or ELAN),
+                   audio (recordings without text, for --pool)
       to train on  ipapack, ipapack-pseudo, commonvoice, librispeech, mls, aishell, fleurs, openslr,
-                   asterisk, fillets
+                   asterisk, fillets, synthetic, tuxpaint, klettres, ktuberling, gcin-voice, festvox-ru
       to test on   voxangeles, doreco, tusom, timit, buckeye, l2arctic, prism
     """
     from dataclasses import replace
@@ -74,7 +89,9 @@ def prepare(
     from zipa.corpora.labelling import Labelling
     from zipa.corpora.prepare import prepare as prepare_corpus
     from zipa.corpora.readers import READERS
+    from zipa.corpora.selection import Selection
     from zipa.g2p.choice import Converters
+    from zipa.ipa import languages
     from zipa.ipa.normalise import Style
     from zipa.ipa.notation import Notation
     from zipa.outputs import Output
@@ -90,9 +107,14 @@ def prepare(
         pool,
         powsm,
         Notation.of(notation),
+        max_seconds,
+        max_phone_rate,
     )
     jobs = jobs or available_cores()
+    selection = Selection(only, without, cuts_per_speaker)
     if released:
+        if selection != Selection() or trim or max_seconds or max_phone_rate:
+            raise ZipaError("ipapack's cuts are used as they are; choose among them with --subset and --paper-filters")
         if language or split or licence or g2p or lexicons or withhold or pool:
             raise ZipaError("ipapack comes with its own languages, splits, licences and IPA")
         report = prepare_ipapack(RELEASES[corpus], source, out, labelling, subsets, label_field, corrections, jobs)
@@ -100,12 +122,14 @@ def prepare(
         if subsets or corrections or label_field != "text":
             raise ZipaError("--subset, --label-field and --corrections are for ipapack")
         converters = Converters(g2p, lexicons, g2p_model)
-        unnamed = "und" if any("=" not in choice for choice in g2p) else None  # a user's own table needs no language
+        # A user's own table needs no language.
+        unnamed = languages.UNKNOWN if any("=" not in choice for choice in g2p) else None
         found = READERS[corpus](
             source, Hints(language or unnamed, ipa, tiers, run_commands, (out,), labelling.notation)
         )
+        found = replace(found, items=selection.of(found.items, split, pool))
         if licence:
             found = replace(found, sources=[entry.under(licence) for entry in found.sources])
-        report = prepare_corpus(found, Output(out, "prepare", [source]), labelling, converters, split, jobs)
+        report = prepare_corpus(found, Output(out, "prepare", [source]), labelling, converters, split, jobs, trim)
     log.info("%s; see %s", report.summary(), out / "report.json")
     return Status.SOME_FAILED if report.dropped_items.keys() & {UNREADABLE, "unreadable annotation"} else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +73,11 @@ class Dropped:
     detail: str = ""
     speech: Utterance | None = None
     """Where only its text is unusable: the utterance without it."""
+
+
+def untranscribed(speech: Utterance, reason: str) -> Dropped:
+    """Speech whose text, if it has any, cannot be trusted. It can still go into a pool."""
+    return Dropped(speech.id, speech.language, reason, speech.text[:60], replace(speech, text="", ipa=""))
 
 
 Items = Iterator[Utterance | Dropped]

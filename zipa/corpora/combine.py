@@ -44,17 +44,19 @@ def combine(
     dev_from: Sequence[str] = (),
     weights: Mapping[str, float] | None = None,
     jobs: int = 1,
+    test_from: Sequence[str] = (),
 ) -> Report:
     """Pool the training splits in `out/train`, and the dev splits (of `dev_from`, if given) in `out/dev`.
 
+    The `test` splits of `test_from` are pooled in `out/test`.
     Every other split becomes `out/<folder's name>-<split>`, or keeps its name if the folder's name is `main`.
     `weights` say, by folder name, how many times an epoch holds each training cut.
     """
     weights = dict(weights or {})
-    parts = _parts(folders, out, [*dev_from, *weights])
+    parts = _parts(folders, out, [*dev_from, *test_from, *weights])
     if not all(0 < weight <= HEAVIEST for weight in weights.values()):
         raise ZipaError(f"a weight must be above 0 and at most {HEAVIEST}")
-    shares = [share for part in parts for share in _shares(part, dev_from, weights.get(part.name, 1.0))]
+    shares = [share for part in parts for share in _shares(part, dev_from, test_from, weights.get(part.name, 1.0))]
     output = Output(out, "combine", [*folders, *(path for share in shares for path in share.shard if path)])
     report = Report()
     for part in parts:
@@ -96,12 +98,14 @@ def _ingredients(part: _Part, out: Path) -> Iterator[Ingredient]:
             yield Ingredient.of(path, out, f"zipa combine again, once {part.name} has been made again")
 
 
-def _shares(part: _Part, dev_from: Sequence[str], weight: float) -> Iterator[_Share]:
+def _shares(part: _Part, dev_from: Sequence[str], test_from: Sequence[str], weight: float) -> Iterator[_Share]:
     for split in part.provenance.splits:
         if is_training(split):
             target = "train"
         elif split.startswith("dev") and split_named(split) == "dev" and (not dev_from or part.name in dev_from):
             target = "dev"
+        elif split == "test" and part.name in test_from:
+            target = "test"
         else:
             target = f"{part.name}-{split}".removeprefix("main-")
             target += "-test" * is_training(target)  # for a part whose own name begins with `train`

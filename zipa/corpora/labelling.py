@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from zipa.data.splits import is_training
 from zipa.errors import LabelError
 from zipa.files import digest
-from zipa.ipa.normalise import PLAIN, Style, as_label, normalise
+from zipa.ipa.normalise import PLAIN, Style, as_label, normalise, segment
 from zipa.ipa.notation import GUESSED, Notation
 from zipa.ipa.powsm import powsm_label
 from zipa.ipa.symbols import describe
@@ -32,6 +32,10 @@ class Labelling:
     powsm: bool = False
     """Give training and dev labels POWSM's style."""
     notation: Notation = GUESSED
+    max_seconds: float | None = None
+    """Of a cut with a label."""
+    max_phone_rate: float | None = None
+    """In phones a second. A label that implies faster speech holds more than was said."""
 
     def described(self) -> dict[str, Any]:
         notation = {mark: meaning for mark, meaning in asdict(self.notation).items() if meaning}
@@ -73,6 +77,10 @@ class Labelling:
     def check_length(self, text: str, seconds: float, split: str) -> None:
         if self.paper_filters and is_training(split) and not self.pool:
             check_paper_limits(text, seconds)
+        if text and self.max_seconds and seconds > self.max_seconds:
+            raise LabelError(f"over {self.max_seconds:g} s long", f"{seconds:.2f} s")
+        if self.max_phone_rate and (phones := len(segment(text.replace(" ", "")))) > self.max_phone_rate * seconds:
+            raise LabelError("more phones than can have been said", f"{phones} in {seconds:.2f} s")
 
 
 def check_paper_limits(text: str, seconds: float, most_frames: float = 0.9) -> None:

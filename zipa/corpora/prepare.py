@@ -18,6 +18,7 @@ from zipa.corpora.drafts import Outcome, Task, Work, drafting
 from zipa.corpora.labelling import Labelling
 from zipa.corpora.leaks import without_held_out
 from zipa.corpora.transcripts import Spoken, name_changes_and_losses, spoken_in
+from zipa.corpora.trimming import sounding_part
 from zipa.data.digests import bytes_digest, file_digest, waveform_digest
 from zipa.data.manifests import Supervision
 from zipa.data.shar import ShardWriter, member_name
@@ -37,16 +38,26 @@ _OVERHANG_SECONDS = 0.1
 
 
 def prepare(
-    corpus: Corpus, output: Output, labelling: Labelling, g2p: Converters, split: str | None = None, jobs: int = 1
+    corpus: Corpus,
+    output: Output,
+    labelling: Labelling,
+    g2p: Converters,
+    split: str | None = None,
+    jobs: int = 1,
+    trim: bool = False,
 ) -> Report:
-    """Write the splits, `corpus.json` and `report.json`. A `split` overrides the corpus's own."""
+    """Write the splits, `corpus.json` and `report.json`. A `split` overrides the corpus's own.
+
+    With `trim`, each utterance loses its leading and trailing silence.
+    """
     report = Report()
     output.protect(corpus.places)
     for language in corpus.languages:  # so that what is not installed stops the command at once
         g2p[language_code(language)]
     with drafting(output, jobs, split) as drafts:
         tasks = (
-            _task(group, labelling, g2p, corpus.is_own) for group in _groups(corpus, split, labelling.pool, report)
+            _task(group, labelling, g2p, corpus.is_own, trim)
+            for group in _groups(corpus, split, labelling.pool, report)
         )
         written = without_held_out(drafts.write(tasks), drafts, output.folder)
         methods = {language: converter.name for language, converter in sorted(g2p.used.items())}
@@ -90,14 +101,14 @@ def _groups(corpus: Corpus, only_split: str | None, pool: bool, report: Report) 
     yield from (group.utterances for group in groups.values())
 
 
-def _task(utterances: list[Utterance], labelling: Labelling, g2p: Converters, is_own: bool) -> Task:
+def _task(utterances: list[Utterance], labelling: Labelling, g2p: Converters, is_own: bool, trim: bool) -> Task:
     def work() -> Work:
-        return partial(_write, utterances, spoken_in(utterances, g2p, labelling.notation, is_own), labelling)
+        return partial(_write, utterances, spoken_in(utterances, g2p, labelling.notation, is_own), labelling, trim)
 
     unconverted = dict.fromkeys(utterance.language for utterance in utterances if utterance.ipa is None)
     states = {audio: _state(audio) for audio in dict.fromkeys(utterance.audio for utterance in utterances)}
     described = [(u.id, u.language, states[u.audio], u.text, u.ipa, u.speaker, u.span) for u in utterances]
-    key = digest(described, labelling, [g2p[language].name for language in unconverted])
+    key = digest(described, labelling, trim, [g2p[language].name for language in unconverted])
     return Task(utterances[0].split, key, work)
 
 
@@ -120,6 +131,7 @@ def _write(
     utterances: list[Utterance],
     spoken: list[Spoken],
     labelling: Labelling,
+    trim: bool,
     manifest: Path,
     archive: Path,
 ) -> Outcome:
@@ -134,6 +146,8 @@ def _write(
                 if decoded is None or decoded.audio != utterance.audio:
                     decoded = _decode(utterance.audio)
                 waveform = _excerpt(decoded, utterance.span)
+                kept = sounding_part(waveform) if trim else slice(0, None)
+                waveform = waveform[kept]
                 labelling.check_length(label.text, len(waveform) / SAMPLE_RATE, utterance.split)
             except LabelError as error:
                 report.drop(utterance.language, utterance.id, error.reason, error.detail)
@@ -150,7 +164,8 @@ def _write(
                     speaker=utterance.speaker,
                     custom=label.custom | written,
                 )
-                writer.add(supervision, waveform, _origins(utterance, decoded, len(waveform) / SAMPLE_RATE))
+                origins = _origins(utterance, decoded, kept.start / SAMPLE_RATE, len(waveform) / SAMPLE_RATE)
+                writer.add(supervision, waveform, origins)
                 report.keep(utterance.language, len(waveform) / SAMPLE_RATE, changes + label.changes)
     return Outcome(report, report.total().kept)
 
@@ -182,8 +197,8 @@ def _excerpt(decoded: _Decoded, span: tuple[float, float] | None) -> np.ndarray:
     return waveform
 
 
-def _origins(utterance: Utterance, decoded: _Decoded, seconds: float) -> tuple[Span, ...]:
-    start = utterance.span[0] if utterance.span else 0.0
+def _origins(utterance: Utterance, decoded: _Decoded, trimmed_seconds: float, seconds: float) -> tuple[Span, ...]:
+    start = (utterance.span[0] if utterance.span else 0.0) + trimmed_seconds
     inherited = utterance.audio.origins if isinstance(utterance.audio, Deferred) else ()
     own = (Span(name, start, round(start + seconds, 4)) for name in decoded.names)
     return tuple(dict.fromkeys([*own, *(span for span in inherited if span.is_by_content)]))

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from zipa.corpora.base import Corpus, Hints, Utterance, required
 from zipa.corpora.benchmarks import english, multilingual, prism
-from zipa.corpora.own import annotated, kaldi, manifests, table
-from zipa.corpora.sources import asterisk, fillets, openslr, read_speech
+from zipa.corpora.own import annotated, kaldi, manifests, recordings, table
+from zipa.corpora.sources import asterisk, festvox, fillets, gcin, klettres, ktuberling, openslr, read_speech, tuxpaint
+from zipa.corpora.sources.synthetic.folder import read_synthetic
 
 Reader = Callable[[Path, Hints], Corpus]
 
@@ -38,8 +39,15 @@ READERS: dict[str, Reader] = {
     "lhotse": partial(_read_own, manifests.read_manifests),
     "table": partial(_read_own, table.read_tables),
     "annotated": partial(_read_own, annotated.read_annotated),
+    "audio": recordings.read_recordings,
     "asterisk": asterisk.read_asterisk,
     "fillets": fillets.read_fillets,
+    "tuxpaint": tuxpaint.read_tuxpaint,
+    "klettres": klettres.read_klettres,
+    "ktuberling": ktuberling.read_ktuberling,
+    "gcin-voice": gcin.read_gcin,
+    "festvox-ru": festvox.read_festvox_ru,
+    "synthetic": read_synthetic,
     "commonvoice": read_speech.read_common_voice,
     "librispeech": read_speech.read_librispeech,
     "mls": read_speech.read_mls,

@@ -96,8 +96,23 @@ def _doreco_language(table: Path, recordings: dict[str, Path]) -> Items:
 
 
 def read_tusom(root: Path, _: Hints) -> Corpus:
-    """All of `mapping.yml`, without tones, as PRiSM uses it."""
-    mapping = required(find_files(root, r"mapping\.yml"), "mapping.yml", root)[0]
+    """All of `mapping.yml`, without tones, as PRiSM uses it. Or else a `tusom.tsv` of the same words."""
+    listings = find_files(root, r"mapping\.yml") or find_files(root, r"tusom\.tsv")
+    listing = required(listings, "mapping.yml or tusom.tsv", root)[0]
+    words = _tusom_table(listing) if listing.suffix == ".tsv" else _tusom_mapping(listing)
+    return Corpus([Source("Tusom2021", "MIT")], words)
+
+
+def _tusom_table(table: Path) -> list[Utterance]:
+    headings = {name: name for name in ("id", "audio", "ipa")}
+    rows = read_columns(read_text(table), headings, lambda has: has >= headings.keys(), table)
+    return [
+        Utterance(row["id"], "test", "tusom", table.parent / row["audio"], ipa=row["ipa"])
+        for row in required(rows or [], "columns id, audio and ipa", table)
+    ]
+
+
+def _tusom_mapping(mapping: Path) -> list[Utterance]:
     try:
         # As plain strings: a word such as `no` would otherwise be read as false.
         entries = yaml.load(read_text(mapping), yaml.BaseLoader)
@@ -105,5 +120,4 @@ def read_tusom(root: Path, _: Hints) -> Corpus:
     except (yaml.YAMLError, AttributeError, TypeError, KeyError):
         raise ZipaError(f"{mapping}: expected a no_tones for each WAV's name") from None
     folder = mapping.with_name("wav")
-    items = [Utterance(wav.stem, "test", "tusom", folder / f"{wav.stem}.wav", ipa=ipa) for wav, ipa in labels.items()]
-    return Corpus([Source("Tusom2021", "MIT")], items)
+    return [Utterance(wav.stem, "test", "tusom", folder / f"{wav.stem}.wav", ipa=ipa) for wav, ipa in labels.items()]

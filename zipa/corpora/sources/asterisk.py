@@ -39,7 +39,8 @@ def _prompts(root: Path, language: str, script: Path) -> Iterator[Utterance | Dr
                 raise LabelError("no audio")
             text = _spoken_text(name, texts[name], language)
         except LabelError as error:
-            speech = Utterance(identifier, split, language, recordings[name], ipa="") if name in recordings else None
+            audio = recordings.get(name)
+            speech = Utterance(identifier, split, language, audio, ipa="", speaker=language) if audio else None
             yield Dropped(identifier, language, error.reason, error.detail, speech)
         else:
             yield Utterance(identifier, split, language, recordings[name], text, speaker=language)

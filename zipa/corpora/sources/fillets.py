@@ -2,14 +2,21 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required
+from zipa.corpora.base import Corpus, Dropped, Hints, Items, Utterance, required, untranscribed
 from zipa.corpora.splitting import split_for
 from zipa.data.provenance import Source
 from zipa.files import find_files, read_text
 
 _STRING = r'"((?:[^"\\]|\\.)*)"'
-_LINE = re.compile(rf"dialogId\(\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\)\s*dialogStr\(\s*{_STRING}")
+_LINE = re.compile(rf"dialogId\(\s*{_STRING}\s*,\s*{_STRING}(?:\s*,\s*{_STRING})*\s*\)\s*dialogStr\(\s*{_STRING}")
+
+
+class _Line(NamedTuple):
+    role: str
+    """Named after the font of its subtitles: the two fish are `small` and `big`. An actor may have several roles."""
+    text: str
 
 
 def read_fillets(root: Path, _: Hints) -> Corpus:
@@ -22,16 +29,18 @@ def read_fillets(root: Path, _: Hints) -> Corpus:
 
 
 def _lines(recordings: list[Path], scripts: list[Path]) -> Items:
-    texts = {
-        (script.parent.name, script.stem[-2:], name): text
+    lines = {
+        (script.parent.name, script.stem[-2:], name): _Line(font.removeprefix("font_") or "other", text)
         for script in scripts
-        for name, _, text in _LINE.findall(read_text(script))
+        for name, font, _, text in _LINE.findall(read_text(script))
     }
     for path in recordings:
         level, language = "share" if path.parents[2].name == "share" else path.parents[1].name, path.parent.name
         name = f"{language}-{path.parents[1].name}-{path.stem}"
-        text = texts.get((level, language, path.stem))
-        if text is None or "\\" in text:
-            yield Dropped(name, language, "no text" if text is None else "symbol with no known reading")
-        else:  # some lines recur in several levels, so their names alone decide the split
-            yield Utterance(name, split_for(path.stem), language, path, text)
+        line = lines.get((level, language, path.stem))
+        if line is None:  # it may not be speech
+            yield Dropped(name, language, "no text")
+            continue
+        split = split_for(path.stem)  # some lines recur in several levels, so their names alone decide
+        speech = Utterance(name, split, language, path, line.text, speaker=f"fillets-{language}-{line.role}")
+        yield untranscribed(speech, "symbol with no known reading") if "\\" in line.text else speech
