@@ -8,6 +8,8 @@ option --world-size "${ZIPA_WORLD_SIZE:-1}" "how many GPUs to train on"
 declare -A cost=()
 declare -A resolved_settings=()
 gathering=''
+# Options that a recipe may set for every zipa decode.
+decoding=()
 
 # train_stage NUMBER NAME CONFIG [INIT [PSEUDO]]: train conf/CONFIG.yaml into $exp_dir/NAME, and average it.
 train_stage() {
@@ -100,7 +102,7 @@ decode_stage() {
   while read -r test_set folder; do
     stage "$number" "decode $test_set with $name" "$exp_dir/$name/decode/$test_set/scores.json" "${inputs[@]}" \
       "$folder" -- zipa decode --model "$model" --data "$folder" --out "$exp_dir/$name/decode/$test_set" \
-      --device "$device" "$@" >&2 </dev/null
+      --device "$device" "${decoding[@]}" "$@" >&2 </dev/null
   done < <(test_sets)
   zipa results "$exp_dir" &>/dev/null || true  # the last stage prints them, and names any that are stale
 }

@@ -103,3 +103,13 @@ def tiny_wav2vec2(folder, kind="Wav2Vec2"):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     return folder
+
+
+def tiny_whisper(folder, mel_bins=80, **saving):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"d_model": 96, "encoder_layers": 3, "encoder_attention_heads": 2, "encoder_ffn_dim": 96}
+    decoder = {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": 8, "max_target_positions": 4}
+    tokens = {"vocab_size": 4, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
+    config = transformers.WhisperConfig(num_mel_bins=mel_bins, init_std=0.1, **sizes, **decoder, **tokens)
+    transformers.WhisperForConditionalGeneration(config).save_pretrained(folder, **saving)
+    return folder

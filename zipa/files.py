@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import sys
+import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from zipa.errors import ZipaError
 from zipa.escaping import as_utf8, json_text, with_bytes
 
 _LONGEST_NAME_BYTES = 255
+_IN_USE_SECONDS = 24 * 3600
 
 
 def decode_text(data: bytes, origin: object) -> str:
@@ -191,3 +193,17 @@ def cache_folder() -> Path:
         if os.access(next(path for path in (folder, *folder.absolute().parents) if path.exists()), os.W_OK):
             return folder
     raise ZipaError(f"cannot write to {cache_folders()[0]}; set ZIPA_CACHE to a folder that can be written to")
+
+
+def folder_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*"))
+
+
+def make_room(root: Path, most_bytes: float) -> None:
+    """Delete the folders in this part of the cache that were used longest ago, but none that a program may yet read."""
+    with suppress(OSError):  # another process may be deleting too
+        total = 0
+        for folder in sorted(root.iterdir(), key=lambda folder: -folder.stat().st_mtime):
+            total += folder_size(folder)
+            if total > most_bytes and time.time() - folder.stat().st_mtime > _IN_USE_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)

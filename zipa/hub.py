@@ -77,7 +77,7 @@ def patiently[T](action: Callable[[], T]) -> T:
         try:
             return action()
         except _Setback as setback:
-            log.warning("%s; trying again in %d s", str(setback).rpartition(";")[0], pause)
+            log.warning("%s; trying again in %d s", str(setback).rpartition("); ")[0] + ")", pause)
             time.sleep(pause)
     return action()
 

@@ -6,12 +6,13 @@ source "$(dirname "$0")/../../tools/recipe.sh"
 source "$root/local/debian.sh"
 source "$root/local/espeak.sh"
 
+option --setting "" "large takes all the speech, and not only some of each speaker's; its folders are named open-large"
 option --tokens phones "the token list: zipa (ZIPA's 127), phones (whole phones) or unigram (SentencePiece)"
 list_option --corpus "more to train on: a prepared folder, or one that 'zipa prepare auto' reads"
 list_option --pool "more speech without transcripts: a prepared folder, or a folder of recordings"
 list_option --cap "PART=CUTS: take at most so many cuts of each speaker of a part, or all"
 list_option --weight "PART=TIMES: an epoch has each cut of the part so many times, such as 2 or 0.5"
-option --synthetic-minutes 60 "how much speech espeak-ng makes; 0 for none"
+option --synthetic-minutes 90 "how much speech espeak-ng makes; 0 for none"
 option --voxangeles "" "a copy of VoxAngeles: 12 languages to choose on, and the others to score on"
 option --tusom "" "a copy of Tusom2021, to score on"
 option --speechocean "" "a copy of speechocean762's training half, for the pool"
@@ -20,7 +21,7 @@ option --speechocean "" "a copy of speechocean762's training half, for the pool"
 declare -A cap_of=(
   [asterisk]=250 [fillets]=250 [tuxpaint]=all [klettres]=all [gcin-voice]=all
   [tuxpaint-dev]=130 [fillets-dev]=80 [fillets-test]=80 [festvox-ru]=25
-  [pool-asterisk]=all [pool-tuxpaint]=60 [pool-klettres]=all [pool-ktuberling]=all [pool-speechocean]=4
+  [pool-asterisk]=all [pool-tuxpaint]=60 [pool-klettres]=all [pool-ktuberling]=all [pool-speechocean]=8
 )
 # A speaker may have recorded for several packages, so all Dutch and Romanian is kept for dev and test.
 unheard=(--without nld --without ron)
@@ -41,6 +42,7 @@ syllable_g2p=(
 
 read_caps() {
   local entry
+  for entry in ${setting:+asterisk fillets pool-tuxpaint pool-speechocean}; do cap_of[$entry]=all; done
   for entry in "${cap[@]}"; do
     [[ $entry =~ ^(.+)=([1-9][0-9]*|all)$ ]] || refuse "--cap takes a part and a number, such as tuxpaint=500"
     [[ -n ${cap_of[${BASH_REMATCH[1]}]:-} ]] || refuse "--cap $entry names none of the parts: ${!cap_of[*]}"

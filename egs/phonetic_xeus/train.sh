@@ -10,12 +10,12 @@ option --model "" "train nothing, and score this model: a released name such as 
 begin "$@"
 
 # By their parameters, against XEUS's.
-cost=([encoder-mms-300m]=0.55 [encoder-mms-1b]=1.7)
+cost=([encoder-mms-300m]=0.55 [encoder-mms-1b]=1.7 [encoder-whisper]=0.55)
 
 train_all() {
   train_and_decode 1 selfctc
   train_and_decode 3 objective-{ctc,interctc,hierctc,joint}
-  train_and_decode 5 encoder-{scratch,mms-300m,mms-1b}
+  train_and_decode 5 encoder-{scratch,mms-300m,mms-1b,whisper}
   train_and_decode 7 multilingual-{0,10,30}
 }
 

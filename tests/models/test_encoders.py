@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 from outside import assert_matches, golden, shared
-from synthetic import speak, tiny_wav2vec2
+from synthetic import speak, tiny_wav2vec2, tiny_whisper
 
 import zipa
 from zipa.audio.torch_features import pad_waveforms
@@ -52,12 +52,14 @@ def test_a_pretrained_xeus_is_an_encoder_to_start_from(tmp_path):
     assert not any(PhoneModel(ModelConfig(config), zipa_tokens()).encoder.load_state_dict(weights))
 
 
-@pytest.fixture(params=["waveform", "fbank", "Wav2Vec2", "Wav2Vec2-stable", "Hubert", "WavLM"])
+@pytest.fixture(params=["waveform", "fbank", "Wav2Vec2", "Wav2Vec2-stable", "Hubert", "WavLM", "Whisper"])
 def model(request, tmp_path):
     torch.manual_seed(0)
     weights = None
     if request.param.islower():
         config = BranchformerConfig(2, 16, 2, 16, 8, 7, 7, request.param, 8, 8, 2)
+    elif request.param == "Whisper":
+        config, weights, _ = read_encoder(str(tiny_whisper(tmp_path / "source")))
     else:
         config, weights, _ = read_encoder(str(tiny_wav2vec2(tmp_path / "source", request.param)))
     model = PhoneModel(ModelConfig(config, intermediate=IntermediateConfig((1,), True)), zipa_tokens()).eval()

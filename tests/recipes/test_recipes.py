@@ -11,8 +11,9 @@ from fieldwork import snapshot
 from local_hub import serving
 from miniatures import put, tarred
 from outside import ROOT, shared
-from synthetic import MICRO, TINY_BRANCHFORMER, tiny_wav2vec2, utterances, write_split
+from synthetic import MICRO, TINY_BRANCHFORMER, tiny_wav2vec2, tiny_whisper, utterances, write_corpus, write_split
 
+from zipa.ipa.tokens import zipa_tokens
 from zipa.models.store import open_model
 from zipa.training.config import load_config
 
@@ -161,7 +162,7 @@ def test_a_released_model_is_fetched_ahead_and_scored_without_training(folders, 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--recipe", "maxi"], "ipapack mini phonetic_xeus"),
+        (["--recipe", "maxi"], "ipapack mini open phonetic_xeus"),
         (["--stag", "1"], "--stage"),
         (["--stage"], "value"),
         ([], "prepare.sh"),
@@ -185,6 +186,21 @@ def test_phonetic_xeus(folders, tmp_path):
 
 
 def test_every_recipe_s_settings_load():
-    configs = {path.stem: load_config(str(path)) for path in ROOT.glob("egs/*/conf/*.yaml")}
+    configs = {path.stem: load_config(str(path)) for path in ROOT.glob("egs/*/conf/**/*.yaml")}
     assert configs["objective-joint"].model.decoder and not configs["objective-ctc"].model.intermediate
     assert configs["encoder-scratch"].pretrained is None and configs["multilingual-10"].data.multilingual_share == 0.1
+
+
+def test_open_s_training(folders, tmp_path):
+    data = write_corpus(tmp_path / "a b/data", train=8, test=2)
+    write_split(data / "pool/train", utterances("pool", 6))
+    zipa_tokens().save(put(data / "lang/tokens.txt", ""))
+    shutil.copytree(ROOT / "egs/open", tmp_path / "egs/open")
+    for name in ("zipa", "tools", "local", ".python-version"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    teacher = f"base: whisper-head\npretrained: {tiny_whisper(tmp_path / 'whisper')}\nmodel.encoder.stages: [1]"
+    put(tmp_path / "egs/open/conf/teacher.yaml", teacher)
+    call(tmp_path / "egs/open/train.sh", *folders, "max_steps=1", "optimiser.lr=1e-4")
+    assert set(results(tmp_path)) == {(model, "test") for model in ("teacher", "student", "control")}
+    assert {row["protocol"] for row in results(tmp_path).values()} == {"prism"}
+    assert "whisper" in (tmp_path / "a b/exp/student/model/LICENCES.txt").read_text()

@@ -259,7 +259,7 @@ assert not {"torch", "numba"} & set(sys.modules)
         ({"method": "bean"}, "method.*beam"),
         ({"beam_size": 0}, "from 1 to 4096"),
         ({"method": "beam", "nbest": 5000}, "from 1 to 4096"),
-        ({"nbest": 2}, "greedy search gives one result"),
+        ({"nbest": 2}, "default search gives one result"),
         ({"method": "mbr", "nbest": 2}, "mbr search gives one result"),
         ({"method": "mbr", "head": "joint"}, "only with the ctc head"),
         ({"blank_penalty": np.nan}, "finite"),

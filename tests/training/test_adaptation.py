@@ -3,11 +3,17 @@ import json
 import numpy as np
 import pytest
 import soundfile
+import torch
 from synthetic import random_phones, speak
 
 import zipa
 from zipa.formats import textgrid
 from zipa.formats.tiers import Interval
+from zipa.ipa.tokens import zipa_tokens
+from zipa.models.model import PhoneModel
+from zipa.models.store import open_model
+from zipa.training.adaptation_settings import tunes_a_head
+from zipa.training.config import load_config
 
 
 def respelt(phones):
@@ -57,3 +63,28 @@ def test_a_model_that_got_worse_is_flagged(zipa_cli, trained, tmp_path):
 def test_a_wrong_tier_is_explained(tier, message, zipa_cli, trained, fieldwork, tmp_path):
     status, _, err = zipa_cli("finetune", "--model", trained, fieldwork, "--tier", tier, "--exp-dir", tmp_path / "exp")
     assert status == 2 and message in err and err.count("\n") == 1
+
+
+def test_a_head_adapts_a_model_whose_encoder_stays_as_it_is(zipa_cli, trained, fieldwork):
+    command = "finetune", fieldwork, "--tier", "phonetic", "batch_seconds=6", "max_duration=7", "frames.views=1"
+    first = *command, "--model", trained, "--exp-dir", fieldwork / "exp", "--max-steps", 150, "optimiser.lr=0.003"
+    status, out, err = zipa_cli(*first, "--tune", "head")
+    assert status == 0 and "storing the frozen encoder's frames" in err
+    torch.testing.assert_close(
+        open_model(fieldwork / "exp").encoder.base.encoder.state_dict(), open_model(trained).encoder.state_dict()
+    )
+    assert respelt("s") in zipa.load(fieldwork / "exp", "cpu").transcribe(speak("ksitsuksit"), head="ctc").text
+    assert zipa_cli(*first)[:2] == (0, out)
+
+    again = *command, "--model", fieldwork / "exp", "--exp-dir", fieldwork.parent / "again", "--max-steps", 1
+    assert "only its head" in zipa_cli(*again, "--tune", "all")[2]
+    assert "storing" not in zipa_cli(*again)[2] and (fieldwork.parent / "again/after/scores.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("preset", "on_cpu", "expected"), [("small", True, True), ("small", False, False), ("tiny", True, False)]
+)
+def test_a_large_model_gets_a_head_on_a_cpu(preset, on_cpu, expected, tmp_path):
+    with torch.device("meta"):
+        model = PhoneModel(load_config(f"cr-ctc-{preset}").model, zipa_tokens())
+    assert tunes_a_head(model, "auto", on_cpu, tmp_path) == expected

@@ -35,6 +35,7 @@ PAPERS = {
     "phonetic_xeus/selfctc": SELF_CTC | MIX,
     "phonetic_xeus/encoder-mms-300m": MMS,
     "phonetic_xeus/encoder-mms-1b": MMS,
+    "phonetic_xeus/encoder-whisper": MMS,
 }
 
 

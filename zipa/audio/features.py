@@ -1,11 +1,11 @@
-"""A model's input for one waveform: Kaldi's log-mel filterbank with Lhotse's defaults, or the samples themselves."""
+"""A model's input for one waveform: Kaldi's log-mel filterbank with Lhotse's defaults, Whisper's, or the samples."""
 
 from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from zipa.audio import SAMPLE_RATE
+from zipa.audio import SAMPLE_RATE, whisper_features
 
 MEL_BINS = 80
 HOP = 160
@@ -27,6 +27,8 @@ _FILTERS_AT_ONCE = 16
 def features_of(waveform: np.ndarray, kind: str) -> np.ndarray:
     if kind == "fbank":
         return fbank(waveform)
+    if kind.startswith(whisper_features.KIND):
+        return whisper_features.log_mel(waveform, bins=int(kind.split()[1]))
     if kind == "normalised waveform":
         return (waveform - waveform.mean()) / np.sqrt(waveform.var() + LEAST_VARIANCE)
     return waveform

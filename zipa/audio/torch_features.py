@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zipa.audio import whisper_features as whisper
 from zipa.audio.features import (
     FFT,
     HOP,
@@ -23,9 +24,9 @@ _FRAMES_AT_ONCE = 256
 
 
 def pad_waveforms(waveforms: Sequence[np.ndarray], pinned: bool = False) -> tuple[Tensor, Tensor]:
-    """Stack waveforms as (batch, samples), with their lengths. A GPU can fetch `pinned` ones while it works."""
+    """Stack waveforms, or frames, along a new first axis. A GPU can fetch `pinned` ones while it works."""
     lengths = [len(waveform) for waveform in waveforms]
-    batch = torch.empty(len(waveforms), max(lengths), pin_memory=pinned)
+    batch = torch.empty(len(waveforms), max(lengths), *waveforms[0].shape[1:], pin_memory=pinned)
     for row, waveform in zip(batch.numpy(), waveforms, strict=True):
         row[: len(waveform)], row[len(waveform) :] = waveform, 0
     return batch, torch.tensor(lengths, pin_memory=pinned)
@@ -74,6 +75,32 @@ def _mirror_ends(waveforms: Tensor, lengths: Tensor) -> Tensor:
     return extended.scatter_(1, MARGIN + ends + steps, waveforms.gather(1, (ends - 1 - steps).clamp(min=0)))
 
 
+class WhisperMel(nn.Module):
+    window: Tensor
+    filters: Tensor
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        self.kind = f"{whisper.KIND} {bins}"
+        self.register_buffer("window", torch.tensor(whisper.hann(), device="cpu"), persistent=False)
+        self.register_buffer("filters", torch.tensor(whisper.mel_filters(bins), device="cpu"), persistent=False)
+
+    @staticmethod
+    def lengths(samples: Tensor) -> Tensor:
+        return samples // whisper.HOP
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Map (batch, samples) to (batch, frames, bins). Call it outside autocast."""
+        steps, frame_counts = torch.arange(waveforms.shape[1], device=lengths.device), self.lengths(lengths)
+        silenced = F.pad(waveforms * (steps < lengths[:, None]), (0, whisper.WINDOW))
+        extended = F.pad(silenced, (whisper.WINDOW // 2, 0), "reflect")
+        frames = extended.unfold(1, whisper.WINDOW, whisper.HOP)[:, : len(steps) // whisper.HOP]
+        energies = torch.view_as_real(torch.fft.rfft(frames * self.window)).square_().sum(-1) @ self.filters
+        valid = steps[: frames.shape[1], None] < frame_counts[:, None, None]
+        decades = (energies * valid).clamp_(min=whisper.LEAST_ENERGY).log10_()
+        return decades.maximum(decades.amax((1, 2), keepdim=True) - whisper.DECADES) / 4 + 1, frame_counts
+
+
 class Waveform(nn.Module):
     """The input of encoders that read samples."""
 
@@ -93,3 +120,6 @@ class Waveform(nn.Module):
             centred = (waveforms - (waveforms * valid).sum(1, keepdim=True) / lengths[:, None]) * valid
             waveforms = centred * (centred.square().sum(1, keepdim=True) / lengths[:, None] + LEAST_VARIANCE).rsqrt()
         return waveforms, lengths
+
+
+Features = Fbank | WhisperMel | Waveform

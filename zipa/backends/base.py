@@ -61,6 +61,7 @@ class Backend(ABC):
     batching: Batching
     heads: list[Head]
     """The best first."""
+    default_method: str
     transducer: TransducerHead | None = None
     decoder: AttentionDecoder | None = None
 

@@ -31,6 +31,7 @@ class Description(msgspec.Struct):
     padding_matters: bool
     """It does in int8, where a whole batch shares one scale, and in other projects' exports."""
     tokens_digest: str = ""
+    default_method: str = "greedy"
 
 
 class EncoderGraph:
@@ -87,6 +88,7 @@ class OnnxBackend(Backend):
         self._graphs, self._description, self._digest = graphs, description, digest
         self.transducer, self.tokens = transducer, tokens
         self.timing, self.sources = description.timing, description.sources
+        self.default_method = description.default_method
         self.heads = [head for head in HEADS if head in graphs]
         self.batching = Batching(_BATCH_SECONDS, _MOST_PADDING, lanes=allowed_threads())
 

@@ -73,7 +73,7 @@ class TorchBackend(Backend):
         self._seconds_run = 0.0
 
         self.device, self.tokens, self.sources = str(self._device), model.tokens, model.sources
-        self.timing = timing_of(model)
+        self.timing, self.default_method = timing_of(model), model.default_method
         self.batching = (
             _ON_GPU._replace(lanes=min(_ON_GPU.lanes, max(allowed_threads(), 2))) if self._on_gpu else _ON_CPU
         )

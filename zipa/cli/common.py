@@ -64,8 +64,7 @@ averaging_options = together(
 method_option = click.option(
     "--method",
     type=click.Choice(["greedy", "beam", "mbr"]),
-    default="greedy",
-    help="mbr writes the transcript with the least expected feature distance. It needs a CTC head.",
+    help="mbr writes the least expected feature distance, with CTC. Default: greedy, or mbr on a frozen encoder.",
 )
 search_options = together(
     method_option,

@@ -29,6 +29,12 @@ from zipa.errors import UNREADABLE, Status
 @g2p_option
 @notation_option
 @click.option("--max-steps", type=COUNT, help="Default: enough to hear the data 30 times, from 200 to 20,000.")
+@click.option(
+    "--tune",
+    type=click.Choice(["auto", "head", "all"]),
+    default="auto",
+    help="What learns: a small head over the frozen encoder, or all. Default: on a CPU, a head for a large model.",
+)
 @run_commands_option
 @device_option
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
@@ -43,6 +49,7 @@ def finetune(
     g2p: tuple[str, ...],
     notation: tuple[str, ...],
     max_steps: int | None,
+    tune: str,
     run_commands: bool,
     device: str,
     overrides: tuple[str, ...],
@@ -54,6 +61,7 @@ def finetune(
     from zipa.console import log
     from zipa.corpora.base import Hints
     from zipa.g2p.choice import Converters
+    from zipa.ipa.languages import UNKNOWN
     from zipa.ipa.notation import Notation
     from zipa.models.location import model_places
     from zipa.models.store import open_model
@@ -61,12 +69,12 @@ def finetune(
 
     adaptation.check_folder(exp_dir, [source, *model_places(model), *filter(None, [tokens])])
     opened = open_model(model, tokens)
-    language = language or ("und" if g2p else None)  # a user's own table needs no language
+    language = language or (UNKNOWN if g2p else None)  # a user's own table needs no language
     hints = Hints(language, ipa, tiers, run_commands, (exp_dir / "data",), Notation.of(notation))
     report = adaptation.prepare_data(source, hints, Converters(g2p), exp_dir)
     log.info("%s; see %s", report.summary(), exp_dir / "data/report.json")
     settings = [*overrides, *([f"max_steps={max_steps}"] if max_steps else [])]
-    if not (outcome := adaptation.adapt(opened, exp_dir, settings, device)):
+    if not (outcome := adaptation.adapt(opened, exp_dir, settings, device, tune)):
         return Status.STOPPED_EARLY
     before, after = outcome
     click.echo(f"{before['utterances']} held-out utterances, {before['phones']} phones")

@@ -94,7 +94,7 @@ def _label(
     store: Path | None,
     job: str,
     cutting: str,
-    method: str,
+    method: str | None,
     device: str,
     precision: str,
     run_commands: bool,

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from msgspec.structs import replace
 from torch import Tensor
 
-from zipa.audio import SAMPLE_RATE
+from zipa.audio import SAMPLE_RATE, effects
 from zipa.audio.features import HOP
 from zipa.data.index import CutIndex
 from zipa.errors import AudioError
@@ -18,13 +18,26 @@ class AugmentConfig(Settings, frozen=True):
     """The defaults are ZIPA's for CR-CTC."""
 
     volume: Share = 0.5
-    """How often the volume is scaled, by 0.125 to 2."""
+    """How often the level is scaled, by a factor within `volume_range`."""
+    volume_range: tuple[Positive, Positive] = (0.125, 2.0)
     speeds: tuple[Positive, ...] = (1.0,)
     """Each cut is played at one of these."""
     noise: str | None = None
     """Lhotse cuts of noise, such as MUSAN, to be mixed in."""
     noise_share: Share = 0.5
     noise_snr_db: tuple[float, float] = (10.0, 20.0)
+    coloured_noise: Share = 0.0
+    """How often made-up noise is mixed in, which needs no corpus."""
+    coloured_noise_snr_db: tuple[float, float] = (10.0, 35.0)
+    reverberation: Share = 0.0
+    reverberation_seconds: tuple[Positive, Positive] = (0.1, 0.7)
+    """The time in which the echoes fall by 60 dB."""
+    equaliser: Share = 0.0
+    """How often the speech gets a random frequency response, as from another microphone."""
+    telephone: Share = 0.0
+    """How often it is limited to what 8 kHz holds: half the time as a plain copy, and else as on a telephone line."""
+    margins: Share = 0.0
+    """How often a cut gets a pause at each end, some with a scrap of speech beyond it that the label lacks."""
     start: NonNegative = 0.0
     """Warping, masking and the second view wait for this many batches. A tiny model first has to find an alignment."""
     start_epochs: NonNegative = 0.0
@@ -42,18 +55,45 @@ class AugmentConfig(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
             raise ValueError("speeds needs one or more values from 0.5 to 2")
+        for name in ("volume_range", "coloured_noise_snr_db", "reverberation_seconds"):
+            low, high = getattr(self, name)
+            if not low <= high:
+                raise ValueError(f"{name} needs the lower value first")
+
+    def longest(self, samples: float) -> float:
+        """The most samples that `perturb` makes of so many."""
+        return samples / min(self.speeds) + bool(self.margins) * effects.LONGEST_MARGINS_SECONDS * SAMPLE_RATE
+
+    def of_waveforms(self) -> dict[str, object]:
+        """The settings that `perturb` reads, but for the path of the noise."""
+        names = self.__struct_fields__
+        return {name: getattr(self, name) for name in names[: names.index("start")] if name != "noise"}
 
 
 def perturb(
     waveform: np.ndarray, config: AugmentConfig, noises: CutIndex | None, random: np.random.Generator
 ) -> np.ndarray:
+    def happens(share: float) -> bool:
+        return share > 0 and random.random() < share  # an effect that is off leaves the others' draws as they are
+
     speed = config.speeds[random.integers(len(config.speeds))]
     if speed != 1:
         waveform = soxr.resample(waveform, SAMPLE_RATE * speed, SAMPLE_RATE, quality="MQ")
+    if happens(config.margins):
+        waveform = effects.with_margins(waveform, random)
+    if happens(config.reverberation):
+        waveform = effects.reverberant(waveform, random.uniform(*config.reverberation_seconds), random)
     if noises and random.random() < config.noise_share:
         waveform = _add_noise(waveform, noises, random.uniform(*config.noise_snr_db), random)
+    if happens(config.coloured_noise):
+        noise = effects.coloured_noise(len(waveform), random)
+        waveform = effects.mixed(waveform, noise, random.uniform(*config.coloured_noise_snr_db))
+    if happens(config.equaliser):
+        waveform = effects.equalised(waveform, random)
+    if happens(config.telephone):
+        waveform = effects.narrowband(waveform, over_a_line=happens(0.5))
     if random.random() < config.volume:
-        waveform = waveform * np.float32(random.uniform(0.125, 2))
+        waveform = waveform * np.float32(random.uniform(*config.volume_range))
     return waveform
 
 
@@ -66,8 +106,7 @@ def _add_noise(waveform: np.ndarray, noises: CutIndex, snr_db: float, random: np
     if not (noise.any() and waveform.any()):
         return waveform
     noise = noise.take(random.integers(len(noise)) + np.arange(len(waveform)), mode="wrap")
-    power_ratio = np.square(waveform).mean() / max(np.square(noise).mean(), 1e-12)
-    return waveform + noise * np.float32(np.sqrt(power_ratio) * 10 ** (-snr_db / 20))
+    return effects.mixed(waveform, noise, snr_db)
 
 
 def spec_augment(features: Tensor, lengths: Tensor, config: AugmentConfig, views: int) -> Tensor:
@@ -80,6 +119,8 @@ def spec_augment(features: Tensor, lengths: Tensor, config: AugmentConfig, views
         masked = spec_augment(hops, -(-lengths // HOP), replace(config, time_warp=0, frequency_masks=0), views)
         return masked.flatten(1)[:, : features.shape[1]]
     features, lengths = _warp(features, lengths, config.time_warp).repeat(views, 1, 1), lengths.repeat(views)[:, None]
+    if not config.mask_share:
+        return features
     batch, frames, bins = features.shape
     device = features.device
 

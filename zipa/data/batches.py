@@ -1,6 +1,6 @@
 """From rows of the index to tensors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from zipa.audio import SAMPLE_RATE
 from zipa.audio.level import at_ordinary_level
 from zipa.audio.torch_features import pad_waveforms
 from zipa.data.augment import AugmentConfig, perturb
+from zipa.data.cuts import Cut
 from zipa.data.index import CutIndex
 from zipa.data.orthographic_units import spell
 from zipa.data.sampler import BatchIndices
@@ -41,6 +42,10 @@ class Capacity:
     ctc: bool
     tokens_per_frame: int
 
+    def of_frames(self) -> "Capacity":
+        """The same, for input that is counted in the model's frames."""
+        return replace(self, frames=np.arange(self.frames[-1] + 1))
+
     def check(self, samples: int, label: list[int]) -> None:
         if samples >= len(self.frames):
             raise AudioError(f"{samples / SAMPLE_RATE:.1f} s of audio is much more than its manifest says")
@@ -66,6 +71,11 @@ class LabelLimits:
             raise LabelError(f"more than {self.most} tokens", str(len(label)))
         if self.most_per_second and len(label) > self.most_per_second * seconds:
             raise LabelError(f"more than {self.most_per_second:g} tokens a second", f"{len(label)} in {seconds:.2f} s")
+
+
+class Input(NamedTuple):
+    values: np.ndarray
+    seconds: float
 
 
 class Loaded(NamedTuple):
@@ -97,14 +107,14 @@ class Batches(torch.utils.data.Dataset):
             try:
                 label, changes = self.tokens.encode(cut.label)
                 self.limits.check(cut.audio.seconds, label)
-                waveform = perturb(at_ordinary_level(cut.audio.load()), self.augment, self.noises, random)
+                waveform, seconds = self._input(row, cut, random)
                 self.capacity.check(len(waveform), label)
             except LabelError as error:
                 report.drop(cut.language, cut.id, error.reason, error.detail)
             except AudioError as error:
                 report.drop(cut.language, cut.id, UNREADABLE, str(error))
             else:
-                report.keep(cut.language, len(waveform) / SAMPLE_RATE, changes)
+                report.keep(cut.language, seconds, changes)
                 waveforms.append(waveform)
                 labels.append(label)
                 texts.append(cut.orthography)
@@ -113,6 +123,13 @@ class Batches(torch.utils.data.Dataset):
         spellings = _padded([spell(self.spelling, text) for text in texts]) if self.spelling else None
         batch = collate(waveforms, labels)._replace(seed=indices.seed, weight=self.weight, spellings=spellings)
         return Loaded(batch, report)
+
+    def perturbed(self, cut: Cut, random: np.random.Generator) -> np.ndarray:
+        return perturb(at_ordinary_level(cut.audio.load()), self.augment, self.noises, random)
+
+    def _input(self, row: int, cut: Cut, random: np.random.Generator) -> Input:
+        waveform = self.perturbed(cut, random)
+        return Input(waveform, len(waveform) / SAMPLE_RATE)
 
 
 def collate(waveforms: list[np.ndarray], labels: list[list[int]]) -> Batch:

@@ -4,7 +4,6 @@ import os
 import platform
 import shutil
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from zipa.backends.onnx import Description, EncoderGraph, OnnxBackend
 from zipa.backends.onnx_files import transducer_beside
 from zipa.console import log
 from zipa.errors import ZipaError
-from zipa.files import cache_folder, cache_folders, change_times, digest, fingerprint, write_json
+from zipa.files import cache_folder, cache_folders, change_times, digest, fingerprint, make_room, write_json
 from zipa.ipa.tokens import TokenList
 from zipa.models import licences
 from zipa.models.location import TOKEN_FILES, Location
@@ -30,8 +29,6 @@ _FOLDER, _CONTENTS = "converted", "contents.json"
 _READ_WITH_WEIGHTS = (*TOKEN_FILES, "config.json", licences.FILE_NAME, "README.md")
 _PACKAGE, _CODE = Path(__file__).parents[1], ("export/*.py", "models/**/*.py", "onnx_*.py")
 _MOST_BYTES = 4 * 10**9
-_IN_USE_SECONDS = 24 * 3600
-"""A conversion that was opened this lately is never deleted: a running program may yet read it."""
 
 
 class _Contents(msgspec.Struct):
@@ -74,7 +71,7 @@ class Conversion:
         try:
             root = cache_folder() / _FOLDER
             root.mkdir(parents=True, exist_ok=True)
-            _make_room(root)
+            make_room(root, _MOST_BYTES)
             with tempfile.TemporaryDirectory(dir=root) as scratch:
                 draft = Path(tempfile.mkdtemp(dir=scratch))  # which only this user can read
                 self._write(model, Path(scratch), draft)
@@ -114,13 +111,3 @@ def _backend(folder: Path, contents: _Contents, for_one_job: bool) -> OnnxBacken
         graph.session()
     tokens, description = TokenList.read(folder / "tokens.txt"), contents.description
     return OnnxBackend(graphs, transducer, description, tokens, lambda: description.digest)
-
-
-def _make_room(root: Path) -> None:
-    """Delete the conversions that were used longest ago."""
-    with suppress(OSError):  # another process may be deleting too
-        total = 0
-        for folder in sorted(root.iterdir(), key=lambda folder: -folder.stat().st_mtime):
-            total += sum(path.stat().st_size for path in folder.rglob("*"))
-            if total > _MOST_BYTES and time.time() - folder.stat().st_mtime > _IN_USE_SECONDS:
-                shutil.rmtree(folder, ignore_errors=True)

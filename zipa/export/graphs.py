@@ -11,8 +11,10 @@ from zipa.audio.torch_features import pad_waveforms
 from zipa.backends.onnx import FORMAT_VERSION, METADATA_KEY, Description
 from zipa.backends.pytorch import head_output, timing_of
 from zipa.export.checking import example_audio
+from zipa.export.encoders import can_encode
 from zipa.export.heads import OUTPUT_NAMES, decoder_graph, encoder_graph, joiner_graph
 from zipa.export.tracing import traced
+from zipa.models.frozen import FrozenConfig
 from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest
 from zipa.models.zipformer.config import ZipformerConfig
@@ -39,7 +41,7 @@ class GraphFile(NamedTuple):
 
 def is_built_directly(model: PhoneModel) -> bool:
     """Other encoders are traced."""
-    return isinstance(model.config.encoder, ZipformerConfig)
+    return can_encode(model.encoder)
 
 
 def describe(model: PhoneModel, precision: str) -> Description:
@@ -51,13 +53,15 @@ def describe(model: PhoneModel, precision: str) -> Description:
         model_digest(model),
         padding_matters=precision == "int8",
         tokens_digest=model.tokens.digest(),
+        default_method=model.default_method,
     )
 
 
 def graph_files(model: PhoneModel, description: Description, precision: str) -> Iterator[GraphFile]:
     in_int8 = precision == "int8"
     suffix = ".int8.onnx" if in_int8 else ".onnx"
-    kind = "zipformer2" if is_built_directly(model) else str(model.config.encoder.__struct_config__.tag)
+    shape = model.config.encoder.base if isinstance(model.config.encoder, FrozenConfig) else model.config.encoder
+    kind = "zipformer2" if isinstance(shape, ZipformerConfig) else str(shape.__struct_config__.tag)
     common = {"version": "1", "model_author": "zipa", METADATA_KEY: msgspec.json.encode(description).decode()}
     if model.ctc:
         facts = {"model_type": f"{kind}_ctc", "comment": f"non-streaming {kind} CTC"}

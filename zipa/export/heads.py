@@ -1,15 +1,14 @@
-"""A Zipformer with one of its heads, and the parts of a transducer, as ONNX graphs."""
+"""An encoder with one of its heads, and the parts of a transducer, as ONNX graphs."""
 
 import numpy as np
 import onnx
 
-from zipa.audio.features import MEL_BINS
+from zipa.audio.torch_features import Waveform
+from zipa.export.encoders import conditioning, encode
 from zipa.export.layers import Layers, Weights, array
-from zipa.export.zipformer import encode
 from zipa.models.model import PhoneModel
 from zipa.models.transducer import GROUP_WIDTH, NOTHING, Transducer
-from zipa.models.zipformer.encoder import Zipformer
-from zipa.onnx_graph import Graph, Port, Value
+from zipa.onnx_graph import Graph, Port
 from zipa.search.options import Head
 
 OUTPUT_NAMES = {"ctc": ("log_probs", "log_probs_len"), "transducer": ("encoder_out", "encoder_out_lens")}
@@ -17,21 +16,12 @@ OUTPUT_NAMES = {"ctc": ("log_probs", "log_probs_len"), "transducer": ("encoder_o
 
 def encoder_graph(model: PhoneModel, head: Head, in_int8: bool) -> onnx.ModelProto:
     """Only the encoder is quantised."""
-    assert isinstance(model.encoder, Zipformer)
+    assert not isinstance(model.features, Waveform)
     graph, exact = Graph(), Layers(in_int8=False)
-    features = graph.input("x", Port(np.float32, ("N", "T", MEL_BINS)))
+    features = graph.input("x", Port(np.float32, ("N", "T", model.features.filters.shape[1])))
     lengths = graph.input("x_lens", Port(np.int64, ("N",)))
-
-    def conditioned(stage: int, x: Value) -> Value:
-        inner, predictor = model.config.intermediate, model.spelling or model.ctc
-        if not (inner and predictor and model.conditioning and stage in inner.after):
-            return x
-        width = model.encoder.stage_dims[stage - 1]
-        first, second = Weights.of(predictor), Weights.of(model.conditioning)
-        posteriors = exact.linear(x, Weights(first.weight[:, :width], first.bias)).op("Softmax")
-        return x + exact.linear(posteriors, Weights(second.weight[:width], second.bias[:width]))
-
-    rows, extent = encode(Layers(in_int8), model.encoder, features, lengths, conditioned)
+    tap = conditioning(model.inner_ctc, model.encoder)
+    rows, extent = encode(Layers(in_int8), model.encoder, features, lengths, tap)
     last = model.transducer.from_encoder if model.transducer and head == "transducer" else model.ctc
     assert last
     rows = exact.linear(rows, Weights.of(last))

@@ -1,4 +1,4 @@
-"""Linear layers, convolutions and Swoosh in an ONNX graph.
+"""Linear layers, convolutions and activations in an ONNX graph.
 
 ONNX Runtime makes a pass over a tensor for each operator. So constant scales and shifts are folded into the weights on
 either side of an activation, and Swoosh avoids `Log` and `Softplus`, which take 10 and 70 times as long as `Exp`.
@@ -29,8 +29,8 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, layer: nn.Linear | nn.Conv1d | nn.Conv2d) -> "Weights":
-        assert layer.bias is not None
-        return cls(array(layer.weight), array(layer.bias))
+        weight = array(layer.weight)
+        return cls(weight, np.zeros(len(weight), weight.dtype) if layer.bias is None else array(layer.bias))
 
     def split(self, *widths: int) -> list["Weights"]:
         """Layers that each give a run of this one's outputs."""
@@ -82,12 +82,21 @@ class Layers:
         if not self._in_int8:
             layer = x.folded_into(layer)
             return x.value.op("Gemm", layer.weight, layer.bias, transB=1)
-        steps = np.maximum(abs(layer.weight).max(1), 1e-20) / _LARGEST_WEIGHT
-        whole = np.rint(layer.weight / steps[:, None]).astype(np.int8)
+        whole, steps = _rounded(layer.weight)
         bias = layer.bias + x.shift * steps * whole.sum(1)
         # ONNX Runtime fuses these five operators into one.
         rounded, step, zero = x.value.graph.op_with_outputs(3, "DynamicQuantizeLinear", [x.value], {})
         return rounded.op("MatMulInteger", whole.T, zero).to_float() * (step * (steps * x.scale)) + bias
+
+    def linear_by_row(self, x: Value, layer: Weights) -> Value:
+        """In int8 each row has its own scale. With one for all, a few huge frames would round the others to nothing."""
+        if not self._in_int8:
+            return self.linear(x, layer)
+        whole, steps = _rounded(layer.weight)
+        row_steps = x.op("Abs").op("ReduceMax", axes=(1,)).op("Max", 1e-20) / 127.0
+        zero = np.array(128, np.uint8)
+        rounded = (x / row_steps).op("QuantizeLinear", 1.0, zero)
+        return rounded.op("MatMulInteger", whole.T, zero).to_float() * steps * row_steps + layer.bias
 
     def before_swoosh(self, layer: Weights, activation: Swoosh) -> Weights:
         """The layer, changed to give what `swoosh` takes."""
@@ -106,6 +115,21 @@ class Layers:
     def activated(self, x: Value | Scaled, layer: Weights, activation: Swoosh) -> Scaled:
         """A linear layer, then Swoosh."""
         return self.swoosh(self.linear(x, self.before_swoosh(layer, activation)), activation)
+
+
+def _rounded(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers, and each output's step."""
+    steps = np.maximum(abs(weight).max(1), 1e-20) / _LARGEST_WEIGHT
+    return np.rint(weight / steps[:, None]).astype(np.int8), steps
+
+
+def layer_norm(x: Value, module: nn.LayerNorm) -> Value:
+    return x.op("LayerNormalization", array(module.weight), array(module.bias), epsilon=module.eps)
+
+
+def gelu(x: Value) -> Value:
+    """In the form that ONNX Runtime fuses into one operator."""
+    return x * ((x / 2**0.5).op("Erf") + 1.0) * 0.5
 
 
 def convolve(x: Value, layer: Weights, **attributes: object) -> Value:

@@ -1,47 +1,21 @@
 """A trained Zipformer as an ONNX graph. Each function here does what the module that it is given does.
 
-Tracing the modules gives three times as many operators and takes ten times as long. Here the stream is a matrix
-(batch × time, channels), so that a linear layer is one operator.
+Tracing the modules gives three times as many operators and takes ten times as long.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from torch import nn
 
 from zipa.export.layers import Layers, Scaled, Weights, array, convolve
+from zipa.export.streams import Extent, Stream, Tap
 from zipa.models.zipformer.attention import AttentionWeights, NonlinearAttention, SelfAttention
 from zipa.models.zipformer.encoder import Stack, Zipformer
 from zipa.models.zipformer.front_end import BANDS, CHANNELS, ConvNeXtFrontEnd, LightFrontEnd
 from zipa.models.zipformer.layer import Convolution, FeedForward, Layer
 from zipa.models.zipformer.parts import BiasNorm, Bypass, Downsample
 from zipa.onnx_graph import Value
-
-Tap = Callable[[int, Value], Value]
-"""Called with a stack's number, from 1, and its output. Returns the new stream."""
-
-
-class Extent(NamedTuple):
-    """How the rows of a stream divide into utterances."""
-
-    batch: Value
-    frames: Value
-    lengths: Value
-
-    def unfold(self, x: Value, *sizes: int) -> Value:
-        """(batch, time, *sizes)."""
-        return x.reshape(self.batch, self.frames, *sizes)
-
-    def valid(self) -> Value:
-        """(batch, time), with 0 for padding."""
-        return self.frames.graph.range(0, self.frames).op("Less", self.lengths.unsqueeze(1)).to_float()
-
-
-class Stream(NamedTuple):
-    rows: Value
-    extent: Extent
 
 
 def encode(layers: Layers, encoder: Zipformer, features: Value, lengths: Value, tap: Tap) -> Stream:

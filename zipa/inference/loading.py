@@ -20,7 +20,7 @@ def open_backend(
     tokens: str | PathLike[str] | None = None,
     for_one_job: bool = False,
 ) -> Backend:
-    """On a CPU, a Zipformer is converted to ONNX once. PyTorch is imported only if it is needed.
+    """On a CPU, a Zipformer or a Whisper is converted to ONNX once. PyTorch is imported only if it is needed.
 
     A back end `for_one_job` spends less time on getting ready if that job is short.
     """

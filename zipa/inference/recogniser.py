@@ -34,7 +34,7 @@ _TRANSCRIBERS_KEPT = 4
 class SearchArguments(TypedDict, total=False):
     """`DecodeOptions` explains them. An inventory can also be a file."""
 
-    method: str
+    method: str | None
     beam_size: int
     blank_penalty: float
     nbest: int

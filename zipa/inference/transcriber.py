@@ -1,6 +1,7 @@
 """From recordings to token sequences: encoding, searching and stitching."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Transcriber:
 
     def __init__(self, backend: Backend, options: DecodeOptions | None = None) -> None:
         options = options or DecodeOptions()
+        options = replace(options, method=options.method or backend.default_method)
         self.backend = backend
         if options.method == "mbr" and "ctc" not in backend.heads:
             raise ZipaError("the method 'mbr' needs a model with a ctc head, and this one has none; use greedy or beam")

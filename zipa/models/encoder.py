@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from zipa.audio.torch_features import Fbank, Waveform
+from zipa.audio.torch_features import Features
 
 Tap = Callable[[int, Tensor, Tensor], Tensor]
 """Called with a stage's number (from 1), its output (batch, time, width) and the lengths. Returns the new stream."""
@@ -15,7 +15,7 @@ Tap = Callable[[int, Tensor, Tensor], Tensor]
 class Encoder(nn.Module, ABC):
     """Maps padded features to padded frames. An utterance's frames never depend on the rest of its batch."""
 
-    features: Fbank | Waveform
+    features: Features
     """Makes its input from waveforms."""
     front_end: nn.Module
     output_dim: int

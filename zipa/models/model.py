@@ -3,33 +3,21 @@
 from typing import NamedTuple
 
 import msgspec
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zipa.audio.torch_features import Fbank, Waveform
+from zipa.audio.torch_features import Features
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
-from zipa.models.branchformer import Branchformer, BranchformerConfig
+from zipa.models.bases import BaseConfig, base_encoder
 from zipa.models.decoder import Decoder, DecoderConfig
 from zipa.models.encoder import Encoder
-from zipa.models.huggingface import HuggingFace, HuggingFaceConfig
+from zipa.models.frozen import Frozen, FrozenConfig
+from zipa.models.intermediate import InnerCtc, IntermediateConfig
 from zipa.models.transducer import Transducer, TransducerConfig
 from zipa.models.zipformer.config import ZipformerConfig
-from zipa.models.zipformer.encoder import Zipformer
-from zipa.settings import Count, Settings, Whole
+from zipa.settings import Settings
 
-EncoderConfig = ZipformerConfig | BranchformerConfig | HuggingFaceConfig
-
-
-class IntermediateConfig(Settings, frozen=True):
-    """CTC on the stream inside the encoder (Lee and Watanabe, arXiv 2102.03216)."""
-
-    after: tuple[Count, ...]
-    """The encoder's stages, counted from 1."""
-    conditioning: bool = False
-    """Feed each posterior back into the stream (Nozaki and Komatsu, arXiv 2104.02724)."""
-    spelling_units: Whole = 0
-    """Above 0, predict the orthography in up to this many SentencePiece units, instead of the phones."""
+EncoderConfig = BaseConfig | FrozenConfig
 
 
 class ModelConfig(Settings, frozen=True):
@@ -54,23 +42,16 @@ class Encoded(NamedTuple):
     """The log probabilities after each chosen stage."""
 
 
-def _encoder(config: EncoderConfig) -> Encoder:
-    if isinstance(config, ZipformerConfig):
-        return Zipformer(config)
-    return Branchformer(config) if isinstance(config, BranchformerConfig) else HuggingFace(config)
-
-
 class PhoneModel(nn.Module):
     def __init__(self, config: ModelConfig, tokens: TokenList) -> None:
         super().__init__()
         self.config, self.tokens = config, tokens
         self.sources: list[dict[str, str]] = []
         """The name and licence of all that the model has learnt from."""
-        self.encoder = _encoder(config.encoder)
+        shape = config.encoder
+        self.encoder: Encoder = Frozen(shape) if isinstance(shape, FrozenConfig) else base_encoder(shape)
         dim, inner = self.encoder.output_dim, config.intermediate
-        self.ctc_dropout = nn.Dropout(
-            0.1 * config.encoder.dropout if isinstance(config.encoder, ZipformerConfig) else 0
-        )
+        self.ctc_dropout = nn.Dropout(0.1 * shape.dropout if isinstance(shape, ZipformerConfig) else 0)
         self.ctc = nn.Linear(dim, len(tokens)) if config.ctc else None
         self.transducer = Transducer(config.transducer, dim, len(tokens)) if config.transducer else None
         self.decoder = Decoder(config.decoder, dim, len(tokens)) if config.decoder else None
@@ -83,20 +64,30 @@ class PhoneModel(nn.Module):
             raise ZipaError(f"model.intermediate.after needs stages before the encoder's last, which is {stages}")
 
     @property
-    def features(self) -> Fbank | Waveform:
+    def features(self) -> Features:
         return self.encoder.features
+
+    @property
+    def default_method(self) -> str:
+        """A head that began from nothing spreads its bets over many phones, and greedy search then drops them all."""
+        shape = self.config.encoder
+        is_new_head = isinstance(shape, FrozenConfig) and not shape.residual
+        return "mbr" if is_new_head and not (self.transducer or self.decoder) else "greedy"
+
+    @property
+    def inner_ctc(self) -> InnerCtc | None:
+        inner, predictor = self.config.intermediate, self.spelling or self.ctc
+        return InnerCtc(inner.after, predictor, self.conditioning) if inner and predictor else None
 
     def encode(self, features: Tensor, lengths: Tensor) -> Encoded:
         """Training and inference both come through here, so conditioning cannot be left out of either."""
-        inner, found = self.config.intermediate, []
+        inner, found = self.inner_ctc, []
 
         def tap(stage: int, x: Tensor, _lengths: Tensor) -> Tensor:
-            head = self.spelling or self.ctc
-            if not (inner and head and stage in inner.after):
+            if not (inner and stage in inner.after):
                 return x
-            # A stream that is narrower than the output uses the first channels of the shared layers.
-            found.append(head(F.pad(x, (0, head.in_features - x.shape[-1]))).float().log_softmax(-1))
-            return x + self.conditioning(found[-1].exp())[..., : x.shape[-1]] if self.conditioning else x
+            found.append(inner.log_probs(x))
+            return inner.conditioned(x, found[-1])
 
         frames, lengths = self.encoder(features, lengths, tap if inner else None)
         return Encoded(frames, lengths, found)

@@ -31,6 +31,10 @@ RELEASES = {
     "phonetic-xeus": Release("changelinglab/PhoneticXeus", _NON_COMMERCIAL, ("*state_dict.pt", "ipa_vocab.json")),
 }
 XEUS = Release("espnet/xeus", _NON_COMMERCIAL, ("*.pth",))
+_ADVICE = (
+    "download it by other means, and pass its folder or its .pth file as the model; "
+    "or pass egs/open/pretrained from zipa's repository, which downloads only openai/whisper-small"
+)
 _STUDENT_FILE = re.compile(r"zipa[_-](small|large)[_-]crctc.*[_-](extended|scale|ns)[_-]")
 
 
@@ -71,7 +75,7 @@ def fetch(release: Release) -> Path:
 
     terms = release.licence + ", for non-commercial use only" * is_non_commercial(release.licence)
     log.info("downloading %s (licence: %s)", release.repository, terms)
-    with reaching(release.repository, "download it by other means, and pass its folder or its .pth file as the model"):
+    with reaching(release.repository, _ADVICE):
         if shows_progress():
             enable_progress_bars()
         snapshot = Path(snapshot_download(release.repository, allow_patterns=list(release.files)))

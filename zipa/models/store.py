@@ -18,13 +18,17 @@ from zipa.files import digest, read_versioned, write_json
 from zipa.ipa.tokens import TokenList, zipa_tokens
 from zipa.models import foreign, released
 from zipa.models.branchformer import BranchformerConfig
+from zipa.models.frozen import Base, Frozen, FrozenConfig
 from zipa.models.licences import write_licences
 from zipa.models.location import TOKEN_FILES, locate, weights_file
 from zipa.models.model import ModelConfig, PhoneModel
+from zipa.models.pretrained import read_encoder
+from zipa.models.whisper import WhisperConfig
 from zipa.outputs import Output
 
-FORMAT_VERSION = 2
-"""It adds the E-Branchformer's `attention_dropout`. Other models are still written as version 1."""
+FORMAT_VERSION = 3
+_VERSIONS: dict[type, int] = {BranchformerConfig: 2, WhisperConfig: 3, FrozenConfig: 3}
+"""A model is written in the oldest version that can describe its encoder."""
 MODEL_FILES = "config.json", "model.safetensors", "tokens.txt", "LICENCES.txt"
 _TIE = "tokens_digest"
 """In the metadata of the weights. Those of 0.2.0 have none."""
@@ -42,7 +46,7 @@ def save_model(model: PhoneModel, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     features = {"kind": model.features.kind, "sample_rate": SAMPLE_RATE}
     features |= {"mel_bins": MEL_BINS} if model.features.kind == "fbank" else {}
-    version = FORMAT_VERSION if isinstance(model.config.encoder, BranchformerConfig) else 1
+    version = _VERSIONS.get(type(model.config.encoder), 1)
     description = _Description(version, model.config, features, model.sources)
     write_json(folder / "config.json", msgspec.to_builtins(description))
     write_licences(model.sources, folder)
@@ -66,7 +70,9 @@ def export_folder(model: PhoneModel, out: Path, inputs: Sequence[Path] = ()) -> 
 
 def model_digest(model: PhoneModel) -> str:
     """A name for a model's weights and tokens."""
-    return digest(weights_digest(model.state_dict()), model.tokens.symbols)
+    shape = model.config.encoder
+    frozen = (shape.stages, shape.digest) if isinstance(shape, FrozenConfig) else ()
+    return digest(weights_digest(model.state_dict()), model.tokens.symbols, *frozen)
 
 
 def weights_digest(weights: Mapping[str, Tensor]) -> str:
@@ -160,5 +166,19 @@ def assemble(config: ModelConfig, tokens: TokenList, weights: Mapping[str, Tenso
         if names:
             raise ZipaError(f"{origin} {fault} tensors: {some(names, 3)}")
     copies = {name: tensor.to(torch.float32, copy=True).contiguous() for name, tensor in weights.items()}
+    if isinstance(model.encoder, Frozen) and model.encoder.base.config.origin:
+        _fetch_base(model.encoder.base, origin)
     model.load_state_dict(copies, assign=True)
     return model.eval()
+
+
+def base_digest(weights: Mapping[str, Tensor]) -> str:
+    return weights_digest({name: weights[name].float() for name in sorted(weights)})
+
+
+def _fetch_base(base: Base, owner: object) -> None:
+    name = base.config.origin
+    weights = read_encoder(name, layers=len(base.encoder.stage_dims)).weights
+    if base_digest(weights) != base.config.digest:
+        raise ZipaError(f"{owner} was trained on other weights than {name} has now; delete that from the hub's cache")
+    base.encoder.load_state_dict({key: tensor.float() for key, tensor in weights.items()}, assign=True)

@@ -34,13 +34,14 @@ class Ensemble:
 
     models: Sequence[str]
     precision: str = "fp32"
-    method: str = "greedy"
+    method: str | None = None
+    """By default each model's own."""
 
     def describe(self) -> list[Teacher]:
         teachers: dict[str, Teacher] = {}
         for name in self.models:
             model = open_export(Path(name)) if is_export(Path(name), "fp32") else TorchBackend(open_model(name), "cpu")
-            key = digest(model.digest(), self.precision, self.method)
+            key = digest(model.digest(), self.precision, self.method or model.default_method)
             if key in teachers:  # it would agree with itself
                 log.warning("%s is the same model as %s, and counts once", name, teachers[key].name)
             teachers.setdefault(key, Teacher(name, key, [Source(**source) for source in model.sources]))
@@ -91,7 +92,7 @@ def label_pool(
         shards = _by_key([shard for opened in pools for shard in opened.shards], out)
         sources = list(dict.fromkeys(source for opened in pools for source in opened.sources))
         entries = [ShardEntry(key, Place.of(shard.base, out), shard.state) for key, shard in shards.items()]
-        settings = {"precision": ensemble.precision, "method": ensemble.method, "cutting": pool.cutting}
+        settings = {"precision": ensemble.precision, "method": ensemble.method or "default", "cutting": pool.cutting}
         run = Run(teachers, sources, Place.of(store, out), [*entries], settings)
         write_run(output, run)
 

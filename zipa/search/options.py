@@ -14,8 +14,9 @@ WIDEST_BEAM = 4096
 
 @dataclass(frozen=True)
 class DecodeOptions:
-    method: str = "greedy"
-    """`greedy`, `beam`, or `mbr` for the least expected feature distance, which needs a CTC head."""
+    method: str | None = None
+    """`greedy`, `beam`, or `mbr` for the least expected feature distance, which needs a CTC head. By default the
+    model's own, and greedy if only a search is at hand."""
     beam_size: int = 4
     """The hypotheses that a beam keeps; never fewer than `nbest`."""
     blank_penalty: float = 0.0
@@ -30,12 +31,13 @@ class DecodeOptions:
     decoder, even if the method is `greedy`."""
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise unknown("method", self.method, METHODS)
+        if self.method not in (None, *METHODS):
+            raise unknown("method", str(self.method), METHODS)
         if not (1 <= self.beam_size <= WIDEST_BEAM and 1 <= self.nbest <= WIDEST_BEAM):
             raise ZipaError(f"the beam size and nbest must be from 1 to {WIDEST_BEAM}")
         if self.nbest > 1 and self.method != "beam":
-            raise ZipaError(f"{self.method} search gives one result; for an n-best list choose the method 'beam'")
+            search = self.method or "the default"
+            raise ZipaError(f"{search} search gives one result; for an n-best list choose the method 'beam'")
         if not math.isfinite(self.blank_penalty):
             raise ZipaError("the blank penalty must be a finite number")
         if self.head not in (None, *HEADS):

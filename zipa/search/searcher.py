@@ -35,7 +35,7 @@ class Searcher:
         self._decoder = decoder if head == "joint" else None
         self._token_count = len(tokens)
         self._options = options
-        self._is_greedy = options.method == "greedy" and options.inventory is None and head != "joint"
+        self._is_greedy = options.method in (None, "greedy") and options.inventory is None and head != "joint"
         self._proposals = options.beam_width if head == "joint" else options.nbest
         self._mbr = _mbr_search(tokens, options, head) if options.method == "mbr" else None
         if options.inventory is None or self._mbr is not None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import msgspec
 import torch
 
 from zipa.audio import SAMPLE_RATE
@@ -39,15 +38,14 @@ from zipa.models.model import PhoneModel
 from zipa.models.store import model_digest, open_model, save_model
 from zipa.outputs import Output
 from zipa.report import Report
+from zipa.training.adaptation_settings import head_config, tunes_a_head, whole_config
 from zipa.training.checkpoints import Checkpoints
-from zipa.training.config import TrainConfig, load_config
 from zipa.training.experiment import Experiment
 from zipa.training.start import Inputs
 from zipa.training.trainer import train
 from zipa.training.world import join_world
 
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _LEAST_UTTERANCES = 0.15, 30, 5
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 20_000
 _COMMAND, _SUBFOLDERS = "finetune", ("data", "before", "after")
 
 Scores = dict[str, Any]
@@ -150,8 +148,13 @@ def _checked(item: Utterance | Dropped, notation: Notation) -> Utterance | Dropp
     return item
 
 
-def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str) -> tuple[Scores, Scores] | None:
-    """The held-out scores before and after, or None if a signal stopped the training."""
+def adapt(
+    model: PhoneModel, folder: Path, overrides: Sequence[str], device: str, tune: str = "auto"
+) -> tuple[Scores, Scores] | None:
+    """The held-out scores before and after, or None if a signal stopped the training.
+
+    `tune` is what learns: `all` of the model, or a `head` over its frozen encoder.
+    """
     training, held_out = CutIndex(folder / "data/train"), CutIndex(folder / "data/dev")
     tokens = model.tokens.covering(cut.label for cut in training)
     if added := tokens.symbols[len(model.tokens) :]:
@@ -162,7 +165,9 @@ def adapt(model: PhoneModel, folder: Path, overrides: Sequence[str], device: str
         return decode(Transcriber(TorchBackend(scored, device)), held_out, output, keep_tones=tokens.style.tones)[0]
 
     with join_world(device) as world:
-        config = _config(model, training.samples.sum() / SAMPLE_RATE, overrides, world.device.type == "cpu")
+        seconds, on_cpu = training.samples.sum() / SAMPLE_RATE, world.device.type == "cpu"
+        settings = head_config if tunes_a_head(model, tune, on_cpu, folder) else whole_config
+        config = settings(model, seconds, overrides, on_cpu)
         _write_start(_with_tokens(model, tokens), folder)
         if not train(config, Inputs(folder / "data", init=str(folder / "start")), folder, world):
             return None
@@ -177,19 +182,12 @@ def _write_start(model: PhoneModel, folder: Path) -> None:
         save_model(model, draft / "start")
 
 
-def _config(model: PhoneModel, seconds: float, overrides: Sequence[str], on_cpu: bool) -> TrainConfig:
-    # The rate is about the one at which each of our presets ends its own training.
-    rate = 0.02 * (sum(parameter.numel() for parameter in model.parameters()) / 1e6) ** -0.4
-    steps = min(max(round(_EPOCHS * seconds / load_config("finetune").batch_seconds), _FEWEST_STEPS), _MOST_STEPS)
-    config = load_config("finetune", overrides, on_cpu, {"optimiser.lr": round(min(rate, 0.02), 5), "max_steps": steps})
-    return msgspec.structs.replace(config, model=model.config)
-
-
 @torch.no_grad()
 def _with_tokens(model: PhoneModel, tokens: TokenList) -> PhoneModel:
     """Wherever weights have an entry for each token, a new token starts as the mean of the old ones."""
     with torch.device("meta"):
         larger = PhoneModel(model.config, tokens)
+    larger.encoder = model.encoder
     weights = model.state_dict()
     for name, wanted in larger.state_dict().items():
         for axis, (had, size) in enumerate(zip(weights[name].shape, wanted.shape, strict=True)):

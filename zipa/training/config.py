@@ -1,6 +1,6 @@
 """The settings of a training run, from a preset or a file, with overrides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -9,6 +9,7 @@ import msgspec
 import yaml
 
 from zipa.data.augment import AugmentConfig
+from zipa.data.frames import FramesConfig
 from zipa.errors import ZipaError, unknown
 from zipa.files import read_text
 from zipa.losses.objective import LossConfig
@@ -45,10 +46,13 @@ class TrainConfig(Settings, frozen=True):
     optimiser: OptimiserConfig = msgspec.field(default_factory=OptimiserConfig)
     augment: AugmentConfig = msgspec.field(default_factory=AugmentConfig)
     data: DataConfig = msgspec.field(default_factory=DataConfig)
+    frames: FramesConfig = msgspec.field(default_factory=FramesConfig)
     tokens: str = "zipa"
     """`zipa` for ZIPA's 127, or the path of a token list."""
     pretrained: str | None = None
-    """An encoder to start from, which decides its own shape: XEUS, or a wav2vec2-type model of Hugging Face."""
+    """An encoder to start from, which decides its own shape: XEUS, Whisper, or a wav2vec2-type model."""
+    pretrained_layers: Count | None = None
+    """It is cut after this layer. Under a frozen head, by default after the last that the head reads."""
     seed: Whole = 0
     batch_seconds: Positive = 500.0
     """The padded audio in an optimiser step, over all ranks and before any change of speed."""
@@ -85,7 +89,7 @@ class TrainConfig(Settings, frozen=True):
     recompute: bool = False
     """Activation checkpointing: run each block again in the backward pass, to save memory."""
     formerly: dict[str, Any] = msgspec.field(default_factory=dict)
-    """By dotted name, what the same preset or file gave in 0.3.0, where that differs. Older runs keep these."""
+    """By dotted name, what the same files gave in earlier releases, where that differs. Their runs keep it."""
 
     def __post_init__(self) -> None:
         if not (self.max_steps or self.max_hours or self.max_minutes):
@@ -95,7 +99,7 @@ class TrainConfig(Settings, frozen=True):
 FREE_ON_RESUME = frozenset(
     {"max_steps", "max_hours", "max_minutes", "log_every", "validate_every", "save_every", "keep_last", "average"}
     | {"precision", "workers", "fast_path", "compile", "recompute", "loss.back_end", "tokens"}
-    | {"max_duration", "snapshot_every"}
+    | {"max_duration", "snapshot_every", "frames.budget_gb"}
 )
 """Settings that change neither the model nor what it is shown. The tokens are compared by content, not by path."""
 KNOWN_BY_CONTENT = frozenset({"pretrained", "augment.noise"})
@@ -138,9 +142,11 @@ def load_config(
     return msgspec.structs.replace(config, formerly=differing)
 
 
-def as_formerly(config: TrainConfig) -> TrainConfig:
+def as_formerly(config: TrainConfig, names: Container[str] | None = None) -> TrainConfig:
+    """With the former values of these settings, or of all."""
+    names = config.formerly if names is None else names
     settings = as_dotted(config)
-    _override(settings, config.formerly)
+    _override(settings, {name: value for name, value in config.formerly.items() if name in names})
     return build(TrainConfig, settings)
 
 

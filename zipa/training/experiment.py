@@ -15,7 +15,7 @@ from zipa.training.averaging import final_average
 from zipa.training.checkpoints import PROGRESS, Checkpoints
 from zipa.training.config import FREE_ON_RESUME, KNOWN_BY_CONTENT, TrainConfig, as_dotted, as_yaml
 from zipa.training.finished import FinishedModel, Training
-from zipa.training.identity import FORMAT_VERSION, LAST_OLD_VERSION, Identity
+from zipa.training.identity import FORMAT_VERSION, Identity
 from zipa.training.progress import Progress, read_progress
 from zipa.training.validation import BEST, BestModel
 
@@ -53,11 +53,11 @@ class Experiment:
             self.checkpoints.remove_half_written()
             yield
 
-    def holds_an_old_run(self) -> bool:
-        """Whether it was begun by 0.3.0 or earlier."""
+    def first_version(self) -> int:
+        """The format in which its run began, or would begin."""
         checkpoint = self.checkpoints.to_resume()
         stored = self.finished.training() or (read_progress(checkpoint / PROGRESS) if checkpoint else None)
-        return stored is not None and stored.first_version <= LAST_OLD_VERSION
+        return stored.first_version if stored else FORMAT_VERSION
 
     def has_finished(self, config: TrainConfig, identity: Identity) -> bool:
         """Whether `model/` is what these settings and inputs give."""

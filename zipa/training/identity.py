@@ -11,8 +11,9 @@ from zipa.data.supervisions import placed_supervisions
 from zipa.files import digest
 from zipa.training.loader import Loader
 
-FORMAT_VERSION = 3
-"""Of checkpoints, and of `training.json`."""
+FORMAT_VERSION = 4
+"""Of checkpoints, and of `training.json`. It adds settings, among them `EFFECTS`."""
+EFFECTS = frozenset(f"augment.{name}" for name in ("coloured_noise", "reverberation", "equaliser", "telephone"))
 LAST_OLD_VERSION = 2
 """That of 0.3.0. Up to it, batches depended on the hardware, and presets had their `formerly` values."""
 

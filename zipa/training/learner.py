@@ -13,6 +13,7 @@ from zipa.models.schedule import REFERENCE_BATCH_SECONDS
 from zipa.training.config import TrainConfig
 from zipa.training.optim import Adam, FlatOptimiser, ScaledAdam, ScaledMuon, learning_rate
 from zipa.training.passes import Passes, Phase, is_out_of_memory
+from zipa.training.stored_frames import head_alone
 
 _PROJECTIONS = "projection", "model.feature_projection"
 """The layer after the front end, in an E-Branchformer and in a model of Transformers."""
@@ -43,11 +44,16 @@ class Learner:
     """A model with all that changes it. Nothing here reads a value back from the device."""
 
     def __init__(
-        self, model: PhoneModel, config: TrainConfig, device: torch.device, epoch_seconds: float = 0.0
+        self,
+        model: PhoneModel,
+        config: TrainConfig,
+        device: torch.device,
+        epoch_seconds: float = 0.0,
+        on_stored_frames: bool = False,
     ) -> None:
         self.model, self.config, self.device = model.to(device), config, device
         self.optimiser = _optimiser(model, config)
-        self.passes = Passes(model, config, device)
+        self.passes = Passes(head_alone(model) if on_stored_frames else model, config, device)
         self._body = _body(model)
         self._augment_from = max(
             config.augment.start, config.augment.start_epochs * epoch_seconds / config.batch_seconds

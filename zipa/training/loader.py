@@ -75,7 +75,7 @@ class Loader:
         self.epoch_seconds = float(index.samples[rows] @ index.weights[rows].astype(np.float64)) / SAMPLE_RATE
         self.readability = Readability(index, len(rows))
 
-        most_samples = int((index.samples[rows].max() + _SLACK_SAMPLES) / min(config.augment.speeds))
+        most_samples = int(config.augment.longest(index.samples[rows].max() + _SLACK_SAMPLES))
         frames = model.output_lengths(torch.arange(most_samples + 1)).numpy()
         capacity = Capacity(frames, bool(model.ctc), 1 if model.ctc else config.loss.prune_range - 1)
         token_rate = data.max_pseudo_tokens_per_second if pseudo else data.max_tokens_per_second

@@ -20,6 +20,7 @@ from zipa.errors import ZipaError, first_words
 from zipa.ipa.tokens import BLANK
 from zipa.models.device import autocast, keep_freed_memory
 from zipa.models.encoder import valid_frames
+from zipa.models.frozen import Head
 from zipa.models.model import PhoneModel
 from zipa.models.schedule import Periodic, Scheduler
 from zipa.training.config import TrainConfig
@@ -58,6 +59,9 @@ class Passes:
 
     def prepare(self, hardest: list[Batch], run_steps: float) -> None:
         """Choose the path. The hardest batches are run on it, so that a lack of memory shows at once."""
+        if isinstance(self._model.encoder, Head):  # over stored frames, which is the fast path
+            self._rehearse(self._plain, hardest)
+            return
         forced = self._config.fast_path
         hardest = hardest or [_noise()]
         for path in fast_paths(self._model, self._config, self._device, run_steps) if forced is not False else ():

@@ -10,7 +10,7 @@ from zipa.models.location import model_places
 from zipa.models.model import PhoneModel
 from zipa.training.config import TrainConfig, as_formerly
 from zipa.training.experiment import Experiment
-from zipa.training.identity import Identity
+from zipa.training.identity import EFFECTS, FORMAT_VERSION, LAST_OLD_VERSION, Identity
 from zipa.training.loader import Loader
 from zipa.training.start import Inputs, first_model
 from zipa.training.world import World
@@ -23,10 +23,11 @@ class Run(NamedTuple):
 
 
 def set_up(config: TrainConfig, inputs: Inputs, experiment: Experiment, world: World, start_over: bool) -> Run:
-    """A run that 0.3.0 or earlier began keeps the settings that the same command gave then."""
-    is_old = world.on_leader(lambda: bool(config.formerly) and experiment.holds_an_old_run())
-    if is_old:
-        run = _assemble(as_formerly(config), inputs, world)
+    """A run that an earlier release began keeps the settings that the same command gave then."""
+    version = world.on_leader(experiment.first_version) if config.formerly else FORMAT_VERSION
+    if version < FORMAT_VERSION:
+        names = None if version <= LAST_OLD_VERSION else EFFECTS
+        run = _assemble(as_formerly(config, names), inputs, world)
         if not (start_over and world.on_leader(lambda: experiment.would_start_over(run.config, run.identity))):
             return run
     return _assemble(config, inputs, world)

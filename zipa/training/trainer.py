@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -31,6 +32,7 @@ from zipa.training.run import Run, places_read, set_up
 from zipa.training.snapshots import Snapshots, read_snapshots
 from zipa.training.start import Inputs
 from zipa.training.stopping import on_stop_signal, unless_stopped
+from zipa.training.stored_frames import frames_to_store
 from zipa.training.validation import validate
 from zipa.training.world import World
 
@@ -63,7 +65,8 @@ class Trainer:
         self.loaders, self.dev = identity.loaders, dev
         data_digest = identity.digest(FORMAT_VERSION)
         resumed = world.on_leader(lambda: experiment.resume_point(config, identity, start_over))
-        self.learner = Learner(model, config, world.device, self.loaders[0].epoch_seconds)
+        self._frames = frames_to_store(model, self.loaders, config, world)
+        self.learner = Learner(model, config, world.device, self.loaders[0].epoch_seconds, bool(self._frames))
         self.progress = Progress(as_dotted(config), data_digest, [Cursor()] * len(self.loaders), Report())
         for loader in self.loaders:
             self.progress.report.merge(loader.excluded)
@@ -110,8 +113,12 @@ class Trainer:
     def _get_ready(self, stop_requested: threading.Event) -> bool:
         """False if a signal has come. Compiling takes minutes and leaves nothing to save, so a signal cuts it short."""
         self._announce()
-        self.world.together(lambda: unless_stopped(self._prepare, stop_requested))
-        return not any(self.world.largest(stop_requested.is_set()))
+        storing = [self._frames.make_share, self._frames.hand_to_loaders] if self._frames else []
+        for action in (*storing, self._prepare):
+            self.world.together(partial(unless_stopped, action, stop_requested))
+            if any(self.world.largest(stop_requested.is_set())):
+                return False
+        return True
 
     def _announce(self) -> None:
         config = self.config

@@ -1,0 +1,2 @@
+base: ../control.yaml
+max_steps: 18000

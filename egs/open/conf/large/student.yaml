@@ -1,0 +1,2 @@
+base: ../student.yaml
+max_steps: 9000
