@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._functorch.config as autograd_config
 import torch._inductor
 import torch.fx.experimental._config as shapes_config
 import torch.nn.functional as F
@@ -24,6 +25,7 @@ _OPTIONS = {
     "combo_kernel_allow_mixed_sizes": 2,
     "combo_kernel_peak_memory_pct_threshold": None,
     "triton.persistent_reductions": False,  # which such a launch cannot hold when their length varies
+    "triton.mix_order_reduction": False,  # which would compile a block apart for large and for small batches
     # Our channels already come last, and this pass fails on shapes that vary.
     "layout_optimization": False,
     "shape_padding": False,  # which would add launches to the narrow products of attention
@@ -64,6 +66,8 @@ def compiled(function: Callable[..., Any], cuda_graphs: bool = False) -> Callabl
         with (
             torch._dynamo.config.patch(cache_size_limit=_MOST_VARIANTS, specialize_float=True),
             shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+            # Otherwise each start traces the backward pass of every block with a constraint again.
+            autograd_config.patch(autograd_cache_allow_custom_autograd_functions=True),
         ):
             return graph(x, *others, **named)
 
