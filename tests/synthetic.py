@@ -29,6 +29,9 @@ MICRO = [
     *["batch_seconds=6", "max_duration=6", "optimiser.warm_up=20", "validate_every=1000", "augment.speeds=[1]"],
 ]
 """Overrides that shrink a tiny preset."""
+_SIZES = {"layers": 1, "dims": 32, "downsampling": 2, "feedforward_dims": 32, "unmasked_dims": 16, "heads": 2}
+ONE_LAYER = [f"model.encoder.{name}=[{size}]" for name, size in (_SIZES | {"kernels": 7}).items()]
+"""Each further width would take a minute or two to compile."""
 
 
 def random_model(transducer=False, tokens=None, **changes):

@@ -18,8 +18,7 @@ for part in "$@"; do
       tools/bench/run.sh inference --config cr-ctc-small --clips 2000 --minutes 60 --compiled
       ;;
     *) # each makes the same comparison at full size, and says which path it times
-      tools/bench/run.sh train_step --config "$part" --lengths uneven
-      tools/bench/run.sh train_step --config "$part" --lengths uneven --seconds 62.5
+      tools/bench/run.sh train_step --config "$part" --lengths uneven --also 62.5
       ;;
   esac
 done

@@ -7,7 +7,7 @@ import pytest
 import torch
 from devices import on_gpu
 from experiments import weights
-from synthetic import MICRO, random_model, speak
+from synthetic import MICRO, ONE_LAYER, random_model, speak
 
 from zipa.acceleration import compiled, loops
 from zipa.acceleration.comparison import disagreement
@@ -23,8 +23,6 @@ from zipa.training.learner import Learner
 from zipa.training.paths import fast_paths
 
 REGULARISED = "model.encoder.constraints=true", "model.encoder.dropout=1", "augment.start=0"
-SIZES = {"layers": 1, "dims": 32, "downsampling": 2, "feedforward_dims": 32, "unmasked_dims": 16, "heads": 2}
-ONE_LAYER = [f"model.encoder.{name}=[{size}]" for name, size in (SIZES | {"kernels": 7}).items()]
 BATCH = collate([speak("aiuaiuaiuaiu"), speak("iuaiuai")], [[5, 6, 7, 8, 9, 10], [6, 7, 8]])
 
 

@@ -9,7 +9,7 @@ from commands import call
 from devices import each_device, on_gpu
 from experiments import log, weights
 from outside import assert_matches, golden, shared
-from synthetic import MICRO, random_phones, speak
+from synthetic import MICRO, ONE_LAYER, random_phones, speak
 
 import zipa
 from zipa.backends.pytorch import TorchBackend
@@ -49,6 +49,8 @@ def test_bf16_is_within_five_percent_of_the_goldens_spread(name, device):
 @each_device
 def test_the_fast_path_s_loss_curve_tracks_the_plain_model_s(device, train):
     settings = "--device", device, "max_steps=12", "log_every=1", "augment.start=0", "precision=fp32", *REGULARISED
+    if device == "cuda":
+        settings += tuple(ONE_LAYER)
     fast, plain = (log(train(forced, *settings, f"fast_path={forced}")) for forced in ("true", "false"))
     losses, expected = ([entry["loss"] for entry in entries] for entries in (fast, plain))
     assert losses != expected and losses == pytest.approx(expected, rel=0.01)

@@ -39,10 +39,19 @@ def round_of(kind: str, seconds: float, number: int, on_gpu: bool) -> list[Batch
 @click.option("--config", "preset", default="cr-ctc-small")
 @click.option("--device", "device_name", default="auto")
 @click.option("--seconds", type=float, help="In a batch. Default: 40 on a CPU, and the preset's on a GPU.")
+@click.option("--also", "others", type=float, multiple=True, help="Further sizes of batch, which need no compiling.")
 @click.option("--lengths", type=click.Choice(["even", "uneven", "both"]), default="both")
 @click.option("--rounds", default=5)
 @click.argument("overrides", nargs=-1)
-def main(preset: str, device_name: str, seconds: float | None, lengths: str, rounds: int, overrides: list[str]) -> None:
+def main(
+    preset: str,
+    device_name: str,
+    seconds: float | None,
+    others: tuple[float, ...],
+    lengths: str,
+    rounds: int,
+    overrides: list[str],
+) -> None:
     device = choose_device(device_name)
     on_gpu = device.type == "cuda"
     config = load_config(preset, [f"precision={'bf16' if on_gpu else 'fp32'}", *overrides])
@@ -60,9 +69,10 @@ def main(preset: str, device_name: str, seconds: float | None, lengths: str, rou
             torch.cuda.synchronize()
 
     kinds = [kind for kind in _LONGEST if lengths in (kind, "both")]
-    timed = {kind: [round_of(kind, total, number, on_gpu) for number in range(1, rounds + 1)] for kind in kinds}
+    cases = [(kind, size) for size in (total, *others) for kind in kinds]
+    timed = {case: [round_of(*case, number, on_gpu) for number in range(1, rounds + 1)] for case in cases}
     trial = round_of(kinds[-1], total, 0, on_gpu)
-    every = [*trial, *(batch for kind in kinds for batches in timed[kind] for batch in batches)]
+    every = [*trial, *(batch for case in cases for batches in timed[case] for batch in batches)]
     if on_gpu:  # a graph is recorded when its shape comes for the second time
         trial = every * 2
 
@@ -75,16 +85,16 @@ def main(preset: str, device_name: str, seconds: float | None, lengths: str, rou
     features = {id(batch): model.features(batch.waveforms.to(device), batch.samples.to(device)) for batch in every}
     with first_run("zipformer", on_gpu):
         peer_step = peer_learner(config, len(model.tokens), device, LATE_BATCH_COUNT)
-        peer(trial)
+        peer(every if on_gpu else trial)
 
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         model.eval().encode(torch.zeros(1, 1000, 80, device=device), torch.tensor([1000], device=device))
     flops = 3 * learner.passes.path.objective.views * counter.get_total_flops() / 10  # for a second of a 10 s cut
-    for kind in kinds:
-        rivals = {"zipa": _in_turn(ours, iter(timed[kind])), "zipformer": _in_turn(peer, iter(timed[kind]))}
-        audio = np.median([sum(int(batch.samples.sum()) for batch in batches) for batches in timed[kind]]) / SAMPLE_RATE
+    for (kind, size), steps in timed.items():
+        rivals = {"zipa": _in_turn(ours, iter(steps)), "zipformer": _in_turn(peer, iter(steps))}
+        audio = np.median([sum(int(batch.samples.sum()) for batch in batches) for batches in steps]) / SAMPLE_RATE
         rates = {name: float(audio / time) for name, time in race(rivals, rounds, warm_up=0).items()}
-        show(f"{preset} step, {kind} batches of {total:g} s, {config.precision}", "audio s/s", rates)
+        show(f"{preset} step, {kind} batches of {size:g} s, {config.precision}", "audio s/s", rates)
         if kind == "even":
             print(f"  our encoder's matrix arithmetic: {flops * rates['zipa'] / 1e9:,.0f} GFLOP/s")
 
