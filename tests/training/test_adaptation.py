@@ -65,13 +65,14 @@ def test_a_wrong_tier_is_explained(tier, message, zipa_cli, trained, fieldwork, 
     assert status == 2 and message in err and err.count("\n") == 1
 
 
-def test_a_head_adapts_a_model_whose_encoder_stays_as_it_is(zipa_cli, trained, fieldwork):
+def test_a_head_adapts_a_model_whose_encoder_stays_as_it_is(zipa_cli, trained, train, fieldwork):
+    ctc = train("ctc", "--init", trained, "max_steps=1", "optimiser.lr=1e-5")
     command = "finetune", fieldwork, "--tier", "phonetic", "batch_seconds=6", "max_duration=7", "frames.views=1"
-    first = *command, "--model", trained, "--exp-dir", fieldwork / "exp", "--max-steps", 150, "optimiser.lr=0.003"
+    first = *command, "--model", ctc, "--exp-dir", fieldwork / "exp", "--max-steps", 300, "optimiser.lr=0.003"
     status, out, err = zipa_cli(*first, "--tune", "head")
     assert status == 0 and "storing the frozen encoder's frames" in err
     torch.testing.assert_close(
-        open_model(fieldwork / "exp").encoder.base.encoder.state_dict(), open_model(trained).encoder.state_dict()
+        open_model(fieldwork / "exp").encoder.base.encoder.state_dict(), open_model(ctc).encoder.state_dict()
     )
     assert respelt("s") in zipa.load(fieldwork / "exp", "cpu").transcribe(speak("ksitsuksit"), head="ctc").text
     assert zipa_cli(*first)[:2] == (0, out)

@@ -62,7 +62,8 @@ def train_head(zipa_cli, corpus, whisper, tmp_path, monkeypatch):
 
 
 def test_the_encoder_runs_once_and_the_head_learns(train_head):
-    clean = *PLAIN, "model.encoder.channel_dropout=0", "loss.consistency=0"
+    clean = [*PLAIN, "model.encoder.channel_dropout=0", "loss.consistency=0"]
+    clean += ["optimiser.kind=adam", "optimiser.lr=0.01"]
     folder, _, first = train_head("first", *clean, "max_steps=200", "save_every=200", "log_every=200")
     assert first < log(folder)[-1]["audio_seconds"] / 5
     assert zipa.load(folder, "cpu").transcribe(speak("atiku")).text.replace(" ", "") == "atiku"
