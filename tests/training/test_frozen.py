@@ -161,6 +161,20 @@ def test_onnx_gives_the_same_alone_and_in_a_batch(base, precision, train_head, t
         assert np.std(found - expected) < (1e-3 if precision == "fp32" else 0.2) * expected.std()
 
 
+def test_whisper_is_never_given_more_than_it_has_positions_for(train_head, monkeypatch):
+    folder, seconds = train_head("exp")[0], []
+    for kind in (OnnxBackend, TorchBackend):
+
+        def noted(self, batch, head, encode=kind.encode):
+            seconds.extend(len(waveform) / 16_000 for waveform in batch.waveforms)
+            return encode(self, batch, head)
+
+        monkeypatch.setattr(kind, "encode", noted)
+    for precision in ("fp32", "bf16"):
+        zipa.load(folder, "cpu", precision).transcribe(np.tile(speak("atiku"), 45), method="greedy")
+    assert sum(seconds) > 75 and max(seconds) <= 24
+
+
 def test_icefall_s_format_is_refused(tmp_path):
     from zipa.export.writing import to_icefall
 

@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
     span: Span
 
 
-def chunks_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Chunk]:
+def chunks_of(blocks: Iterable[np.ndarray], grid: int, whole_seconds: float = WHOLE_UP_TO_SECONDS) -> Iterator[Chunk]:
     """At least one chunk. They are cut at pauses, on multiples of `grid`, so that their frames line up."""
     shortest, longest, context = (
         grid * int(np.ceil(seconds * SAMPLE_RATE / grid))
@@ -42,7 +42,7 @@ def chunks_of(blocks: Iterable[np.ndarray], grid: int) -> Iterator[Chunk]:
     held, origin, start = np.zeros(0, np.float32), 0, 0
     for block in blocks:
         held = np.concatenate([held, block]) if len(held) else block
-        while len(held) > (longest + 4 * context if start else WHOLE_UP_TO_SECONDS * SAMPLE_RATE):
+        while len(held) > (longest + 4 * context if start else whole_seconds * SAMPLE_RATE):
             end = origin + quietest(held, start - origin + shortest, start - origin + longest, grid)
             yield Chunk(held[: end + context - origin], Span(origin, start, end, is_last=False))
             held, origin, start = held[end - context - origin :], end - context, end

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zipa.audio.chunks import WHOLE_UP_TO_SECONDS
 from zipa.audio.features import features_of
 from zipa.errors import ZipaError
 from zipa.ipa.tokens import TokenList
@@ -61,7 +62,8 @@ class Backend(ABC):
     batching: Batching
     heads: list[Head]
     """The best first."""
-    default_method: str
+    default_method: str = "greedy"
+    whole_seconds: float = WHOLE_UP_TO_SECONDS
     transducer: TransducerHead | None = None
     decoder: AttentionDecoder | None = None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from zipa.audio.chunks import WHOLE_UP_TO_SECONDS
 from zipa.backends.base import Backend, Batch, Batching, Timing
 from zipa.ipa.tokens import TokenList
 from zipa.onnx_runtime import Session
@@ -32,6 +33,7 @@ class Description(msgspec.Struct):
     """It does in int8, where a whole batch shares one scale, and in other projects' exports."""
     tokens_digest: str = ""
     default_method: str = "greedy"
+    whole_seconds: float = WHOLE_UP_TO_SECONDS
 
 
 class EncoderGraph:
@@ -88,7 +90,7 @@ class OnnxBackend(Backend):
         self._graphs, self._description, self._digest = graphs, description, digest
         self.transducer, self.tokens = transducer, tokens
         self.timing, self.sources = description.timing, description.sources
-        self.default_method = description.default_method
+        self.default_method, self.whole_seconds = description.default_method, description.whole_seconds
         self.heads = [head for head in HEADS if head in graphs]
         self.batching = Batching(_BATCH_SECONDS, _MOST_PADDING, lanes=allowed_threads())
 

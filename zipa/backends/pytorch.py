@@ -74,6 +74,7 @@ class TorchBackend(Backend):
 
         self.device, self.tokens, self.sources = str(self._device), model.tokens, model.sources
         self.timing, self.default_method = timing_of(model), model.default_method
+        self.whole_seconds = model.encoder.whole_seconds
         self.batching = (
             _ON_GPU._replace(lanes=min(_ON_GPU.lanes, max(allowed_threads(), 2))) if self._on_gpu else _ON_CPU
         )

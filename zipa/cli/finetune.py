@@ -28,7 +28,7 @@ from zipa.errors import UNREADABLE, Status
 @click.option("--ipa", is_flag=True, help="They are IPA, whatever their language or their column is called.")
 @g2p_option
 @notation_option
-@click.option("--max-steps", type=COUNT, help="Default: enough to hear the data 30 times, from 200 to 20,000.")
+@click.option("--max-steps", type=COUNT, help="Default: enough to hear the data 30 times, or 12 for a head.")
 @click.option(
     "--tune",
     type=click.Choice(["auto", "head", "all"]),

@@ -54,6 +54,7 @@ def describe(model: PhoneModel, precision: str) -> Description:
         padding_matters=precision == "int8",
         tokens_digest=model.tokens.digest(),
         default_method=model.default_method,
+        whole_seconds=model.encoder.whole_seconds,
     )
 
 

@@ -77,7 +77,7 @@ def run_pipeline[Key, Result](
     `process` gives a result for each waveform of a batch that suits all the `backends`. It runs in several threads.
     """
     grid = math.lcm(_GRID, *(backend.timing.period_samples for backend in backends))
-    groups = _grouped(_read(requests, grid), backends)
+    groups = _grouped(_read(requests, grid, min(backend.whole_seconds for backend in backends)), backends)
     first = next(groups, [])
     lengths = [len(item.chunk.waveform) for item in first if isinstance(item.chunk, Chunk)]
     most_lanes = min(backend.batching.lanes for backend in backends)
@@ -89,12 +89,12 @@ def run_pipeline[Key, Result](
     yield from _by_recording(_in_order(done, advance))
 
 
-def _read[Key](requests: Iterable[Request[Key]], grid: int) -> Iterator[_Read[Key]]:
+def _read[Key](requests: Iterable[Request[Key]], grid: int, whole_seconds: float) -> Iterator[_Read[Key]]:
     """A recording ends with its last chunk, or with an error."""
     positions = itertools.count()
     for key, blocks in requests:
         try:
-            for chunk in chunks_of(blocks, grid):
+            for chunk in chunks_of(blocks, grid, whole_seconds):
                 yield _Read(next(positions), key, chunk)
         except AudioError as error:
             yield _Read(next(positions), key, error)

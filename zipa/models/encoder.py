@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
+from zipa.audio.chunks import WHOLE_UP_TO_SECONDS
 from zipa.audio.torch_features import Features
 
 Tap = Callable[[int, Tensor, Tensor], Tensor]
@@ -27,6 +28,8 @@ class Encoder(nn.Module, ABC):
     """Where the first output frame begins."""
     period_samples: int
     """Shifting the audio by a multiple of this only shifts the output."""
+    whole_seconds: float = WHOLE_UP_TO_SECONDS
+    """A longer recording is cut into chunks."""
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor, tap: Tap | None = None) -> tuple[Tensor, Tensor]:

@@ -156,7 +156,7 @@ class Frozen(Encoder):
         self.features, self.front_end = self.base.encoder.features, head.front_end
         self.output_dim, self.stage_dims = head.output_dim, head.stage_dims
         self.frame_samples, self.period_samples = head.frame_samples, head.period_samples
-        self.first_frame_seconds = head.first_frame_seconds
+        self.first_frame_seconds, self.whole_seconds = head.first_frame_seconds, self.base.encoder.whole_seconds
         if config.origin:
             self.register_state_dict_post_hook(_leave_out_base)
             self.register_load_state_dict_pre_hook(_keep_base)

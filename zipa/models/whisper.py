@@ -74,6 +74,8 @@ class Layer(nn.Module):
 class Whisper(Encoder):
     """Its stages are its Transformer layers."""
 
+    whole_seconds = 24  # past 30 s it has learnt no positions, and gives nonsense
+
     def __init__(self, config: WhisperConfig) -> None:
         super().__init__()
         self.output_dim, self.stage_dims = config.dim, (config.dim,) * config.layers

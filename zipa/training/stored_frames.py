@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -83,19 +84,18 @@ class StoredFrames:
             config.augment.of_waveforms(),
             (noises.content_digest, noises.audio_sample.digest) if noises else None,
             self._precision,
+            str(Path.home()),  # each user of a shared cache has their own
         )
         self._folder = cache_folder() / "frames" / name
         lengths = np.concatenate([loader.index.samples[loader.sampler.rows] for loader in loaders])
-        frames = (
-            config.frames.views * len(lengths) * config.augment.longest(lengths.mean()) / base.encoder.frame_samples
-        )
-        self._bytes = frames * base.width * np.dtype(STORED_TYPE).itemsize
+        samples = config.frames.views * len(lengths) * config.augment.longest(lengths.mean())
+        self._bytes = samples / base.encoder.frame_samples * base.width * np.dtype(STORED_TYPE).itemsize
         self._audio_names: list[dict[int, str]] = []
 
     def fit(self) -> bool:
         """Whether all ranks have room. To make it, frames that no run has used for a day are deleted."""
         budget = self._config.budget_gb * 1e9
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)  # speech can be rebuilt from frames
         os.utime(self._folder)
         made = folder_size(self._folder)
         make_room(self._folder.parent, budget - max(self._bytes - made, 0))
