@@ -4,6 +4,7 @@ import json
 import shutil
 
 import miniatures
+import msgspec
 import pytest
 import torch
 from commands import call
@@ -13,8 +14,9 @@ from miniatures import put, tarred
 from outside import ROOT, shared
 from synthetic import MICRO, TINY_BRANCHFORMER, tiny_wav2vec2, tiny_whisper, utterances, write_corpus, write_split
 
-from zipa.ipa.tokens import zipa_tokens
-from zipa.models.store import open_model
+from zipa.ipa.tokens import TokenList, zipa_tokens
+from zipa.models.model import ModelConfig, PhoneModel
+from zipa.models.store import open_model, read_weights
 from zipa.training.config import load_config
 
 BRIEF = [*MICRO, "max_steps=2", "optimiser.lr=1e-4"]
@@ -204,3 +206,13 @@ def test_open_s_training(folders, tmp_path):
     assert set(results(tmp_path)) == {(model, "test") for model in ("teacher", "student", "control")}
     assert {row["protocol"] for row in results(tmp_path).values()} == {"prism"}
     assert "whisper" in (tmp_path / "a b/exp/student/model/LICENCES.txt").read_text()
+
+
+def test_the_committed_head_is_small_whole_and_the_recipe_s():
+    folder, wanted = ROOT / "egs/open/pretrained", load_config(str(ROOT / "egs/open/conf/teacher.yaml"))
+    config = msgspec.convert(json.loads((folder / "config.json").read_text())["architecture"], ModelConfig)
+    with torch.device("meta"):
+        expected = PhoneModel(config, TokenList.read(folder / "tokens.txt")).state_dict()
+    assert {name: x.shape for name, x in read_weights(folder).items()} == {k: x.shape for k, x in expected.items()}
+    assert (config.encoder.origin, config.encoder.stages) == (wanted.pretrained, wanted.model.encoder.stages)
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 10**7
