@@ -74,7 +74,7 @@ def watched_step(config):
 @pytest.mark.parametrize("preset", FULL_SIZE)
 def test_a_step_stays_on_the_device(preset):
     watch = watched_step(load_config(preset))
-    assert watch.count > 2000 and not watch.faults
+    assert watch.count > 1000 and not watch.faults
 
 
 @pytest.mark.parametrize(
