@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from outside import ROOT
 
-COMMITS = {"0.2.0": "d5a9f44", "0.3.0": "37b969f"}
+COMMITS = {"0.2.0": "d5a9f44", "0.3.0": "37b969f", "0.5.0": "9cd3a89"}
 
 
 def unpack(release, folder):

@@ -1,6 +1,7 @@
 """Running a frozen encoder once over the training data, so that each step runs only the head."""
 
 import hashlib
+import math
 import os
 import platform
 import shutil
@@ -136,8 +137,8 @@ class StoredFrames:
         store = FrameStore(self._folder)
         if not (missing := [view for view in views if view.key not in store]):
             return
-        minutes = sum(view.seconds for view in missing) / 60
-        log.info("storing the frozen encoder's frames for %.0f minutes of audio in %s", minutes, self._folder)
+        minutes = math.ceil(sum(view.seconds for view in missing) / 60)
+        log.info("storing the frozen encoder's frames for %d minutes of audio in %s", minutes, self._folder)
         encode, device = partial(self._encode, self._in_precision()), self._world.device
         # An encoder of Transformers keeps a pass's lengths and hooks in its modules.
         takes_lanes = device.type == "cpu" and not isinstance(self._base.encoder, HuggingFace)
