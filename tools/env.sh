@@ -10,7 +10,6 @@ die() {
   exit 2
 }
 
-python_version=$(<"$root/.python-version")
 last_torch_for_cuda_12=2.14.1
 
 is_our_python() {
@@ -105,6 +104,7 @@ if [[ -n ${ZIPA_ENV:-} ]]; then
   PATH=$(cd "$ZIPA_ENV/bin" && pwd):$PATH
   export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 else
+  python_version=$(<"$root/.python-version")
   if [[ ${may_install:-true} == true ]]; then
     update_venv "${extras:-}" || exit
   elif ! is_installed "$root"/.venv/.installed*; then

@@ -54,7 +54,6 @@ def test_mini(folders, tmp_path):
 def test_a_stage_is_done_again_if_a_base_file_has_changed_or_a_shard_is_damaged(folders, tmp_path):
     for name in ("zipa", "egs", "local", "tools"):
         shutil.copytree(ROOT / name, tmp_path / "copy" / name)
-    shutil.copy(ROOT / ".python-version", tmp_path / "copy")
     miniatures.asterisk(tmp_path / "a b/download/asterisk")
     recipe, archive = tmp_path / "copy/egs/mini", tmp_path / "a b/data/train/recording.000000.tar"
     call(recipe / "prepare.sh", *folders, "--stop-stage", 2)
@@ -198,7 +197,7 @@ def test_open_s_training(folders, tmp_path):
     write_split(data / "pool/train", utterances("pool", 6))
     zipa_tokens().save(put(data / "lang/tokens.txt", ""))
     shutil.copytree(ROOT / "egs/open", tmp_path / "egs/open")
-    for name in ("zipa", "tools", "local", ".python-version"):
+    for name in ("zipa", "tools", "local"):
         (tmp_path / name).symlink_to(ROOT / name)
     teacher = f"base: whisper-head\npretrained: {tiny_whisper(tmp_path / 'whisper')}\nmodel.encoder.stages: [1]"
     put(tmp_path / "egs/open/conf/teacher.yaml", teacher)
